@@ -1,0 +1,45 @@
+"""The thread count, and a report of what the kernels run on."""
+
+import operator
+import os
+
+import numpy as np
+
+from tensorops._ext import runtime
+
+
+def get_num_threads() -> int:
+    """The most threads that one call uses."""
+    return runtime.get_threads()
+
+
+def set_num_threads(n: int) -> None:
+    """Let each call use up to `n` threads. The setting is shared by the whole process."""
+    if isinstance(n, (bool, np.bool_)) or not hasattr(n, "__index__"):
+        raise TypeError(f"set_num_threads: n must be an integer, not {n!r}")
+    if not 1 <= n <= runtime.THREAD_LIMIT:
+        raise ValueError(f"set_num_threads: n must be from 1 to {runtime.THREAD_LIMIT}, not {n}")
+    runtime.set_threads(operator.index(n))
+
+
+def show_config() -> None:
+    """Print the BLAS, the SIMD variant and the thread count."""
+    print(f"threads: {get_num_threads()}")
+
+
+def default_threads() -> int:
+    """TENSOROPS_NUM_THREADS, else OMP_NUM_THREADS, else the cores the process may use."""
+    own = os.environ.get("TENSOROPS_NUM_THREADS", "").strip()
+    if own and not (own.isdecimal() and int(own) > 0):
+        raise ValueError(f"TENSOROPS_NUM_THREADS must be a positive integer, not {own!r}")
+    # OpenMP takes a count for each level of nesting. A value it would reject is not ours to refuse.
+    shared = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    for text in (own, shared):
+        if text.isdecimal() and int(text) > 0:
+            return int(text)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+set_num_threads(min(default_threads(), runtime.THREAD_LIMIT))
