@@ -1,0 +1,1 @@
+"""Benchmarks of tensorops. benchmarks/README.md lists the commands."""

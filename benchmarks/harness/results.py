@@ -1,0 +1,100 @@
+"""The results of a comparison, their scores, and their JSON form."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+from benchmarks.harness.case import Case
+from benchmarks.harness.contender import LIMIT, OURS, Entry
+
+
+@dataclass
+class Result:
+    """Every contender's entry for one case on one thread count."""
+
+    suite: str
+    threads: int
+    case: Case
+    entries: dict[str, Entry]
+    missing: list[str] = field(default_factory=list)  # peers that are not installed
+    borrowed: bool = False  # whether all but our own times come from an earlier run
+
+    @property
+    def key(self) -> str:
+        return result_key(self.suite, self.threads, self.case)
+
+    @property
+    def ours(self) -> Entry:
+        return self.entries[OURS]
+
+    @property
+    def best_peer(self) -> str | None:
+        timed = [name for name, entry in self.entries.items() if entry.seconds]
+        peers = [name for name in timed if name not in (OURS, LIMIT)]
+        return min(peers, key=lambda name: self.entries[name].best, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        """The best peer's time over ours."""
+        return self.speed_against(self.best_peer)
+
+    @property
+    def share(self) -> float | None:
+        """Our speed as a share of plain GEMM's or memcpy's."""
+        return self.speed_against(LIMIT)
+
+    def speed_against(self, name: str | None) -> float | None:
+        other = self.entries.get(name or "", Entry())
+        return other.best / self.ours.best if other.seconds and self.ours.seconds else None
+
+
+@dataclass
+class Run:
+    machines: list[dict[str, Any]]
+    results: list[Result]
+
+    def groups(self) -> dict[tuple[str, int], list[Result]]:
+        """The results by suite and thread count."""
+        found: dict[tuple[str, int], list[Result]] = {}
+        for result in self.results:
+            found.setdefault((result.suite, result.threads), []).append(result)
+        return found
+
+
+def result_key(suite: str, threads: int, case: Case) -> str:
+    """Equal for two measurements of exactly the same problem."""
+    return json.dumps([suite, threads, asdict(case) | {"beta": float(case.beta)}], sort_keys=True)
+
+
+def mean_of(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None and math.isfinite(value)]
+    return geometric_mean(known) if known else None
+
+
+def save(run: Run, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(asdict(run), indent=1) + "\n")
+
+
+def load(paths: Iterable[Path]) -> Run:
+    """The runs in these files as one. Where two hold the same case, the later file wins."""
+    machines, results = [], {}
+    for path in paths:
+        try:
+            stored = json.loads(path.read_text())
+            machines += stored["machines"]
+            results |= {result.key: result for result in map(read_result, stored["results"])}
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise SystemExit(f"Cannot read results from {path}: {error!r}") from None
+    return Run(machines, list(results.values()))
+
+
+def read_result(row: dict[str, Any]) -> Result:
+    orders = row["case"]["orders"]
+    case = Case(**row["case"] | {"orders": orders and tuple(orders)})
+    entries = {name: Entry(**entry) for name, entry in row["entries"].items()}
+    return Result(**row | {"case": case, "entries": entries})
