@@ -1,5 +1,6 @@
 """Fast in-place tensor contraction, addition and trace on NumPy arrays, with gradients."""
 
+from tensorops._ext.einsum import einsum, einsum_
 from tensorops._ext.primitives import (
     tensoradd,
     tensoradd_,
@@ -13,12 +14,21 @@ from tensorops._ext.primitives import (
     tensortrace,
     tensortrace_,
 )
+from tensorops._ext.tensordot import tensordot, transpose
+from tensorops._ext.workspace import Workspace
+from tensorops._notation.expression import einsum_expression
+from tensorops._notation.ncon import ncon
 from tensorops._settings import get_num_threads, set_num_threads, show_config
 from tensorops._version import __version__
 
 __all__ = [
+    "Workspace",
     "__version__",
+    "einsum",
+    "einsum_",
+    "einsum_expression",
     "get_num_threads",
+    "ncon",
     "set_num_threads",
     "show_config",
     "tensoradd",
@@ -27,9 +37,11 @@ __all__ = [
     "tensorcontract_",
     "tensorcopy",
     "tensorcopy_",
+    "tensordot",
     "tensorproduct",
     "tensorproduct_",
     "tensorscalar",
     "tensortrace",
     "tensortrace_",
+    "transpose",
 ]

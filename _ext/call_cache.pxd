@@ -1,0 +1,15 @@
+cimport numpy as cnp
+
+
+cdef class CallCache:
+    cdef dict entries
+    cdef dict weights
+    cdef Py_ssize_t weight
+
+    cpdef object get(self, key)
+    cpdef object put(self, key, value, Py_ssize_t operands)
+
+
+cpdef bytes layout_key(list arrays, cnp.ndarray out=*, int flags=*)
+cpdef list as_inputs(str caller, operands)
+cpdef object freeze(value)

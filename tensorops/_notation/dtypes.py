@@ -1,0 +1,68 @@
+"""Which dtype a call computes in, and which conversions it allows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+# The engine's kinds of α and β, as Python scalars: these never widen precision in NumPy.
+WEAK_SCALARS = (False, 0, 0.0, 0j)
+
+
+def numpy_dtype(
+    caller: str,
+    operands: Sequence[np.dtype],
+    out: np.dtype | None,
+    requested: np.dtype | None,
+    casting: str,
+    alpha_kind: int,
+) -> np.dtype:
+    """The dtype that `numpy.einsum` computes in, and its checks of `casting`."""
+    if requested is None:
+        dtype = promote([*operands] if out is None else [*operands, out])
+    elif requested.kind in "biufcO":
+        dtype = requested
+    else:
+        raise TypeError(f"{caller}: dtype must be numeric or object, not {requested}")
+    casts = [(f"operand {i}", source, dtype) for i, source in enumerate(operands)]
+    if out is not None:  # NumPy reads it as well as writing it
+        casts += [("the result", dtype, out), ("out", out, dtype)]
+    for name, source, target in casts:
+        if not np.can_cast(source, target, casting):  # type: ignore[arg-type]
+            raise TypeError(
+                f"{caller}: {name} cannot be cast from {source} to {target} "
+                f"under casting={casting!r}"
+            )
+    if out is None and requested is None:
+        return np.result_type(dtype, WEAK_SCALARS[alpha_kind])
+    return dtype.newbyteorder("=")
+
+
+def in_place_dtype(caller: str, operands: Sequence[np.dtype], target: np.dtype) -> np.dtype:
+    """The dtype that the primitives compute in, given that every operand's kind fits C."""
+    for i, dtype in enumerate(operands):
+        if not np.can_cast(dtype, target, "same_kind"):
+            raise TypeError(
+                f"{caller}: operand {i} has dtype {dtype}, "
+                f"which cannot be stored in C of dtype {target}"
+            )
+    # Integers wrap alike at every width, and int64 with uint64 would go to float.
+    return promote([target] if target.kind in "iu" else [*operands, target])
+
+
+def check_factor(caller: str, name: str, kind: int, dtype: np.dtype) -> None:
+    if np.result_type(dtype, WEAK_SCALARS[kind]).kind != dtype.kind:
+        noun = ("boolean", "an integer", "a float", "complex")[kind]
+        raise TypeError(f"{caller}: {name} is {noun}, which a result of dtype {dtype} cannot hold")
+
+
+def promote(dtypes: Sequence[np.dtype]) -> np.dtype:
+    return np.result_type(*dict.fromkeys(dtypes)).newbyteorder("=")
+
+
+def intermediate_dtype(dtype: np.dtype, factors: Sequence[np.dtype]) -> np.dtype:
+    """The dtype of a product of `factors`, on the way to a result computed in `dtype`."""
+    if dtype == np.float16:  # a partial product may overflow where the whole does not
+        return np.dtype(np.float32)
+    if dtype.kind == "c" and all(factor.kind != "c" for factor in factors):
+        return np.finfo(dtype).dtype
+    return dtype

@@ -1,0 +1,90 @@
+"""Contract a network written in the physicists' convention."""
+
+import functools
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from tensorops._ext.einsum import evaluate, offer_as_einsum
+from tensorops._ext.hooks import dispatch
+from tensorops._notation.network import Labels
+from tensorops._notation.paths import Path
+from tensorops._notation.subscripts import Subscripts
+
+
+def ncon(
+    tensors: Sequence[Any],
+    network: Sequence[Sequence[int]],
+    conj: Sequence[bool] | None = None,
+    *,
+    order: Sequence[int] | None = None,
+    output: Sequence[int] | None = None,
+    optimize: Any = None,
+) -> Any:
+    """Contract `tensors`, whose axes `network` labels with integers.
+
+    Each positive label joins two axes. They are contracted in ascending order, unless `order`
+    lists them otherwise or `optimize` chooses. The result's axes are -1, -2, …, or `output`.
+    """
+    operands = tuple(tensors)
+    options = {"order": order, "output": output, "optimize": optimize}
+    result = dispatch(ncon, operands, (operands, network, conj), options)
+    if result is not NotImplemented:
+        return result
+    if order is not None and optimize not in (None, False):
+        raise ValueError("ncon: order and optimize both choose the order; give only one")
+    terms = tuple(_read_labels(f"network[{i}]", term) for i, term in enumerate(network))
+    if len(terms) != len(operands):
+        raise ValueError(f"ncon: there are {len(operands)} tensors, but {len(terms)} label lists")
+    subscripts, path = _read_network(
+        terms,
+        None if order is None else _read_labels("order", order),
+        None if output is None else _read_labels("output", output),
+    )
+    method = path if optimize is None or optimize is False else optimize
+    result = offer_as_einsum(subscripts, operands, {"conj": conj, "optimize": method})
+    if result is not NotImplemented:
+        return result
+    return evaluate("ncon", subscripts, operands, None, 1, 0, conj, method, None, None)
+
+
+def _read_labels(name: str, labels: Any) -> Labels:
+    try:
+        return tuple(map(operator.index, labels))
+    except TypeError:
+        raise TypeError(f"ncon: {name} must be a sequence of integers, not {labels!r}") from None
+
+
+@functools.lru_cache(maxsize=256)
+def _read_network(
+    terms: tuple[Labels, ...], order: Labels | None, output: Labels | None
+) -> tuple[Subscripts, Path]:
+    counts = Counter(label for term in terms for label in term)
+    for label, count in counts.items():
+        if label == 0:
+            raise ValueError("ncon: label 0 is neither contracted (positive) nor open (negative)")
+        if count != (2 if label > 0 else 1):
+            rule = "a positive label joins two" if label > 0 else "a negative label names one"
+            raise ValueError(f"ncon: label {label} is on {count} axes, but {rule}")
+    summed = _ordered("order", order, sorted(label for label in counts if label > 0))
+    kept = _ordered("output", output, sorted((x for x in counts if x < 0), reverse=True))
+    return Subscripts(terms, kept), _path_by_labels(terms, summed)
+
+
+def _ordered(name: str, given: Labels | None, default: list[int]) -> Labels:
+    if given is not None and sorted(given) != sorted(default):
+        raise ValueError(f"ncon: {name} must list each of {default} once, but is {list(given)}")
+    return tuple(default) if given is None else given
+
+
+def _path_by_labels(terms: Sequence[Labels], order: Labels) -> Path:
+    """Join the two tensors that hold each label in turn. Outer products come last."""
+    waiting = [set(term) for term in terms]
+    path = []
+    for label in order:
+        pair = tuple(i for i, term in enumerate(waiting) if label in term)
+        if len(pair) == 2:
+            waiting.append(waiting.pop(pair[1]) ^ waiting.pop(pair[0]))
+            path.append(pair)
+    return (*path, tuple(range(len(waiting)))) if len(waiting) > 1 else tuple(path)
