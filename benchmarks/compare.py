@@ -12,21 +12,24 @@ from tqdm import tqdm
 from benchmarks.harness.case import Case
 from benchmarks.harness.contender import LIMIT, OURS
 from benchmarks.harness.machine import describe_machine
-from benchmarks.harness.options import add_case_options, chosen_cases, positive_int
+from benchmarks.harness.options import (
+    add_case_options,
+    add_thread_option,
+    chosen_cases,
+    positive_int,
+)
 from benchmarks.harness.plot import plot
 from benchmarks.harness.race import Race
 from benchmarks.harness.results import Result, Run, load, result_key, save
 from benchmarks.harness.suites import SUITES
 from benchmarks.harness.tables import render, short_name, times
-from benchmarks.harness.worker import usable_cores
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
     add_case_options(parser, list(SUITES))
-    add, cores = parser.add_argument, len(usable_cores())
-    add("-t", "--threads", nargs="+", type=positive_int, default=[1, 2][:cores], metavar="N",
-        help="thread counts (default: 1 and 2)")  # fmt: skip
+    add_thread_option(parser)
+    add = parser.add_argument
     add("--rounds", type=positive_int, default=3, help="rounds after the checked call (default: 3)")
     add("--peers-from", nargs="+", type=Path, default=[], metavar="JSON",
         help="for tuning: time only tensorops, and take the rest from earlier runs")  # fmt: skip
@@ -35,8 +38,6 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("-o", "--output", type=Path, metavar="JSON", help="default: a new file in bench-results/",
         default=Path("bench-results", f"{datetime.now():%Y%m%d-%H%M%S}.json"))  # fmt: skip
     options = parser.parse_args(arguments)
-    if max(options.threads) > cores:
-        parser.error(f"--threads {max(options.threads)} needs more than the {cores} usable cores")
     if options.output.resolve() in [path.resolve() for path in options.peers_from]:
         parser.error(f"--output would overwrite {options.output}, which --peers-from reads")
     return options

@@ -1,4 +1,4 @@
-"""One library's side of a race. Run as a module, it serves the requests of a `Worker`."""
+"""One library's side of a race. `main` serves the requests of a `Worker`."""
 
 import importlib
 import sys
@@ -89,6 +89,9 @@ class Contender:
         quick = [way for way, seconds in entry.seconds.items() if seconds < ROUND_SECONDS]
         entry.record(self.run_round(quick, ROUND_SECONDS / 3))
         return entry
+
+    def call(self, function: Callable[..., object], *arguments: object) -> object:
+        return function(*arguments)
 
     def run_round(self, ways: list[str], budget: float = ROUND_SECONDS) -> dict[str, float]:
         return {way: seconds_per_call(self.ways[way], budget) for way in ways}

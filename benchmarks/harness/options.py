@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from benchmarks.harness.case import Case
 from benchmarks.harness.suites import DTYPES, drawn_cases, scaled, stored_cases, with_beta
+from benchmarks.harness.worker import usable_cores
 
 
 def positive_int(text: str) -> int:
@@ -17,6 +18,19 @@ def positive_float(text: str) -> float:
     if not 0 < float(text) < float("inf"):
         raise argparse.ArgumentTypeError(f"must be a positive number, not {text}")
     return float(text)
+
+
+def thread_count(text: str) -> int:
+    if positive_int(text) > (cores := len(usable_cores())):
+        raise argparse.ArgumentTypeError(f"{text} threads need more than the {cores} usable cores")
+    return int(text)
+
+
+def add_thread_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-t", "--threads", nargs="+", type=thread_count, default=[1, 2][: len(usable_cores())],
+        metavar="N", help="thread counts (default: 1 and 2)",
+    )  # fmt: skip
 
 
 def add_case_options(parser: argparse.ArgumentParser, suites: list[str]) -> None:

@@ -49,6 +49,20 @@ def stored_cases(suite: str) -> list[Case]:
     ]
 
 
+def large_cases(mebibytes: float) -> list[Case]:
+    """An add, a trace and contractions, whose tensors of four axes have this size or just more."""
+    extent = math.ceil((mebibytes * 2**20 / 8) ** 0.25)
+    return [
+        Case(f"{kind} {spec}", spec, dict.fromkeys(sorted(set(spec) - set(",->")), extent), beta=1)
+        for kind, spec in (
+            ("add", "abcd->dbac"),
+            ("trace", "abcb->ca"),
+            ("contract", "aebd,ce->dcba"),
+            ("contract", "acbd,dbec->ea"),
+        )
+    ]
+
+
 def with_beta(case: Case, beta: float) -> Case:
     """The case as an accumulation. A gradient case has no C to accumulate into."""
     return case if case.interface == "gradient" else replace(case, beta=beta)

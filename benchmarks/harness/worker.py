@@ -7,12 +7,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import Pipe
-from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).parents[2]
 THREAD_VARIABLES = ("TENSOROPS", "OMP", "OPENBLAS", "MKL", "BLIS", "TBLIS")
-SERVE = "from benchmarks.harness.contender import main; main()"
+SERVE = (sys.executable, "-P", "-c", "from benchmarks.harness.contender import main; main()")
 TIMEOUT_SECONDS = 300
 
 
@@ -41,8 +39,9 @@ def pinned(threads: int) -> Iterator[None]:
 
 
 def environment(threads: int) -> dict[str, str]:
-    """The environment in which every library uses this many threads."""
-    return os.environ | {f"{prefix}_NUM_THREADS": str(threads) for prefix in THREAD_VARIABLES}
+    """The environment in which every library uses this many threads, and imports are as here."""
+    counts = {f"{prefix}_NUM_THREADS": str(threads) for prefix in THREAD_VARIABLES}
+    return os.environ | counts | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 class Worker:
@@ -75,8 +74,7 @@ class Worker:
         self.connection, theirs = Pipe()
         with theirs, pinned(self.threads):
             self.process = subprocess.Popen(
-                [sys.executable, "-c", SERVE, self.name, str(self.threads), str(theirs.fileno())],
-                cwd=ROOT,
+                [*SERVE, self.name, str(self.threads), str(theirs.fileno())],
                 env=environment(self.threads),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

@@ -1,0 +1,109 @@
+"""Judge the planner: the time of the plan it chooses over that of the best forced strategy."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import geometric_mean
+
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+import tensorops
+from benchmarks.harness import checking, ours
+from benchmarks.harness.arrays import OUTPUT_SEED, fill_random, reused_array
+from benchmarks.harness.case import Case
+from benchmarks.harness.contender import Entry, checked_call
+from benchmarks.harness.measure import seconds_per_call
+from benchmarks.harness.options import (
+    add_case_options,
+    add_thread_option,
+    chosen_cases,
+    positive_int,
+)
+from benchmarks.harness.race import FIRST_CUT
+from benchmarks.harness.tables import duration, on_threads, short_name, table, times
+from tensorops._ext import planner
+
+SUITES = ["contract", "applications", "batched", "small"]
+BAD_CHOICE = 1.25
+
+
+@contextmanager
+def forced(strategy: str) -> Iterator[None]:
+    planner.force(strategy)
+    try:
+        yield
+    finally:
+        planner.force(None)
+
+
+def race_strategies(case: Case, rounds: int) -> Entry:
+    """The time of each strategy that applies. The entry's route is the planner's own choice."""
+    with threadpool_limits(1):  # leaves no thread of NumPy's spinning
+        expected = checking.digest(checking.right_answer(case))
+    operands, C = case.operands(reused_array), case.initial_output(reused_array)
+    (call,) = ours.ways(case, operands, C).values()
+    entry = Entry(route=ours.plan(case, operands, C)["strategy"])
+    for strategy in planner.STRATEGIES:
+        with forced(strategy):
+            if ours.plan(case, operands, C)["strategy"] == strategy:
+                fill_random(C, OUTPUT_SEED)
+                try:
+                    measured = checked_call(call, case, expected)
+                except ValueError as error:
+                    raise SystemExit(f"{strategy} failed on {case}: {error}") from error
+                entry.seconds[strategy], entry.doubt[strategy], _ = measured
+    for _ in range(rounds):
+        # A quick call's first time is mostly cache misses, so it is no reason to drop it.
+        hopefuls = entry.ways_within(FIRST_CUT * entry.best + 1e-3)
+        for strategy in dict.fromkeys([entry.route, *hopefuls]):
+            with forced(strategy):
+                entry.record({strategy: seconds_per_call(call)})
+    return entry
+
+
+def regret(entry: Entry) -> float:
+    return entry.seconds[entry.route] / entry.best
+
+
+def row(suite: str, case: Case, entry: Entry) -> dict[str, str]:
+    return {
+        "suite": suite,
+        "case": short_name(case.name),
+        "dtype": case.dtype,
+        "β": f"{case.beta:g}",
+        "chosen": entry.route,
+        "best": entry.best_way,
+        "chosen/best": times(regret(entry)),
+    } | {
+        strategy: duration(entry.seconds[strategy]) if strategy in entry.seconds else "-"
+        for strategy in planner.STRATEGIES
+    }
+
+
+def summary(regrets: list[float]) -> str:
+    return (
+        f"geometric mean {times(geometric_mean(regrets))}, worst {times(max(regrets))}, "
+        f"{sum(ratio > BAD_CHOICE for ratio in regrets)} of {len(regrets)} above {BAD_CHOICE}×"
+    )
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cost_model", description=__doc__)
+    add_case_options(parser, SUITES)
+    add_thread_option(parser)
+    parser.add_argument("--rounds", type=positive_int, default=3)
+    options = parser.parse_args(arguments)
+    cases = [(suite, case) for suite, case in chosen_cases(options) if len(case.inputs) == 2]
+    if not cases:
+        parser.error("no chosen case has two operands")
+    for threads in options.threads:
+        tensorops.set_num_threads(threads)
+        progress = tqdm(cases, unit="case", disable=None)
+        entries = [race_strategies(case, options.rounds) for _, case in progress]
+        print(table([row(*chosen, entry) for chosen, entry in zip(cases, entries, strict=True)]))
+        print(f"\nChosen over best, {on_threads(threads)}: {summary([*map(regret, entries)])}\n")
+
+
+if __name__ == "__main__":
+    main()
