@@ -14,7 +14,9 @@ EXTRAS_bench := [bench]
 PINS_test-all := $(TORCH)
 PINS_bench := $(TORCH)
 
-EXTENSION_SOURCES := setup.py $(shell find _ext -name '*.pyx' -o -name '*.px[di]' -o -name '*.[ch]')
+PIP_INSTALL := -m pip install --quiet --no-compile
+CYTHON_SOURCES := $(shell find _ext -name '*.pyx' -o -name '*.px[di]')
+C_SOURCES := $(shell find _ext -name '*.[ch]')
 BUILT := build/editable/built
 TOOLS := .venv-build/ready .venv-lint/ready
 RUNTIMES := $(foreach name,demo test test-all bench,.venv-$(name)/ready)
@@ -39,7 +41,7 @@ bench: .venv-bench/ready $(BUILT)
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check --exclude '*.md' .
-	.venv-lint/bin/cython-lint $(filter %.pyx %.pxd %.pxi,$(EXTENSION_SOURCES))
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(CYTHON_SOURCES)
 	mkdir -p build/typing/tensorops && ln -sfn ../../../_ext build/typing/tensorops/_ext
 	MYPYPATH=build/typing .venv-lint/bin/mypy -p tensorops -p tensorops._ext -p benchmarks -p examples
 
@@ -52,12 +54,12 @@ clean:
 $(TOOLS): .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python .ci/requirements.py $* > $(@D)/requirements.txt
-	$(@D)/bin/python -m pip install --quiet -r $(@D)/requirements.txt
+	$(@D)/bin/python $(PIP_INSTALL) -r $(@D)/requirements.txt
 	touch $@
 
 # An editable wheel only points at the checkout, so one build serves every environment. Keeping
 # its folders under build/, not in temporary ones, means that only what changed is compiled again.
-$(BUILT): .venv-build/ready $(EXTENSION_SOURCES)
+$(BUILT): .venv-build/ready setup.py $(CYTHON_SOURCES) $(C_SOURCES)
 	rm -rf $(@D) && mkdir -p $(@D)
 	printf '[build_ext]\nbuild_lib = $(@D)-lib\nbuild_temp = $(@D)-temp\n' > $(@D)/setup.cfg
 	DIST_EXTRA_CONFIG=$(@D)/setup.cfg .venv-build/bin/python -c \
@@ -67,5 +69,5 @@ $(BUILT): .venv-build/ready $(EXTENSION_SOURCES)
 $(RUNTIMES): .venv-%/ready: pyproject.toml | $(BUILT)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip uninstall --quiet --quiet --yes tensorops
-	$(@D)/bin/python -m pip install --quiet "$$(echo build/editable/*.whl)$(EXTRAS_$*)" $(PINS_$*)
+	$(@D)/bin/python $(PIP_INSTALL) "$$(echo build/editable/*.whl)$(EXTRAS_$*)" $(PINS_$*)
 	touch $@

@@ -82,7 +82,8 @@ def save(run: Run, path: Path) -> None:
 
 def load(paths: Iterable[Path]) -> Run:
     """The runs in these files as one. Where two hold the same case, the later file wins."""
-    machines, results = [], {}
+    machines = []
+    results: dict[str, Result] = {}
     for path in paths:
         try:
             stored = json.loads(path.read_text())
@@ -97,4 +98,4 @@ def read_result(row: dict[str, Any]) -> Result:
     orders = row["case"]["orders"]
     case = Case(**row["case"] | {"orders": orders and tuple(orders)})
     entries = {name: Entry(**entry) for name, entry in row["entries"].items()}
-    return Result(**row | {"case": case, "entries": entries})
+    return Result(row["suite"], row["threads"], case, entries, row["missing"], row["borrowed"])
