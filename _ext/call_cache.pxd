@@ -12,4 +12,6 @@ cdef class CallCache:
 
 cpdef bytes layout_key(list arrays, cnp.ndarray out=*, int flags=*)
 cpdef list as_inputs(str caller, operands)
+cpdef bint all_arrays(tuple values) noexcept
+cpdef bint has_hook(value) except -1
 cpdef object freeze(value)

@@ -5,6 +5,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.string cimport memcpy
 
 from tensorops._ext.arguments cimport as_input
+from tensorops._ext.hooks cimport is_plain
 
 cnp.import_array()
 
@@ -82,6 +83,18 @@ cpdef list as_inputs(str caller, operands):
         if not (cnp.PyArray_CheckExact(x) and cnp.PyArray_ISNUMBER(<cnp.ndarray>x)):
             arrays[i] = as_input(caller, f"operand {i}", x)
     return arrays
+
+
+cpdef bint all_arrays(tuple values) noexcept:
+    for value in values:
+        if not cnp.PyArray_CheckExact(value):
+            return False
+    return True
+
+
+cpdef bint has_hook(value) except -1:
+    """Whether `value` takes part in calls through its hook, rather than as an array."""
+    return not is_plain(value) and hasattr(type(value), "__tensorops_function__")
 
 
 cpdef object freeze(value):

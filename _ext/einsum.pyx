@@ -222,7 +222,8 @@ def einsum(
         result = dispatch(einsum, (out, *operands, alpha, beta), (subscripts, *operands), options)
         if result is not NotImplemented:
             return result
-    cdef bint usual = dtype is None and casting is SAFE and (order is KEEP_ORDER or order is C_ORDER)
+    cdef bint usual = dtype is None and casting is SAFE
+    usual = usual and (order is KEEP_ORDER or order is C_ORDER)
     result = None
     if usual and has_default_plan(optimize, memory_limit, workspace):
         result = try_single_step("einsum", subscripts, operands, out, alpha, beta, conj)

@@ -8,9 +8,10 @@ cimport numpy as cnp
 from libc.string cimport memset
 
 from tensorops._ext.arguments cimport as_input, result_dtype
+from tensorops._ext.call_cache cimport has_hook
 from tensorops._ext.einsum cimport offer_as_einsum
 from tensorops._ext.engine cimport new_result, update
-from tensorops._ext.hooks cimport dispatch, is_plain
+from tensorops._ext.hooks cimport dispatch
 from tensorops._ext.problem cimport IN_A, IN_B, MAX_DIMS, OUT, Labels, Signature, clear_signature
 
 cnp.import_array()
@@ -108,10 +109,6 @@ def tensordot_subscripts(shape_a, shape_b, axes):
     lower(axes, a.ndim, a.shape, b.ndim, b.shape, &signature)
     cdef Labels* labels = signature.labels
     return f"{spell(&labels[IN_A])},{spell(&labels[IN_B])}->{spell(&labels[OUT])}"
-
-
-cdef inline bint has_hook(object value) except -1:
-    return not is_plain(value) and hasattr(type(value), "__tensorops_function__")
 
 
 def tensordot(a, b, axes=2):

@@ -16,6 +16,7 @@ from tensorops._ext.primitives import (
 )
 from tensorops._ext.tensordot import tensordot, transpose
 from tensorops._ext.workspace import Workspace
+from tensorops._notation.explain import explain
 from tensorops._notation.expression import einsum_expression
 from tensorops._notation.ncon import ncon
 from tensorops._settings import get_num_threads, set_num_threads, show_config
@@ -27,6 +28,7 @@ __all__ = [
     "einsum",
     "einsum_",
     "einsum_expression",
+    "explain",
     "get_num_threads",
     "ncon",
     "set_num_threads",

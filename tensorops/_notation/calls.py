@@ -47,7 +47,7 @@ def plan_call(
     `numpy_options` are dtype, order and casting.
     """
     requested, order, casting = numpy_options
-    fortran = _is_fortran(caller, order, operands)
+    fortran = is_fortran(caller, order, operands)
     _check_casting(caller, casting)
     in_place = caller == "einsum_"
     shapes = [x.shape for x in operands]
@@ -131,7 +131,7 @@ def _engine_can_store(dtype: np.dtype, target: np.dtype, requested: np.dtype | N
     return requested is None and dtype.kind == target.kind
 
 
-def _is_fortran(caller: str, order: Any, operands: Sequence[np.ndarray]) -> bool:
+def is_fortran(caller: str, order: Any, operands: Sequence[np.ndarray]) -> bool:
     order = "K" if order is None else order.decode() if isinstance(order, bytes) else order
     if not isinstance(order, str):
         raise TypeError(f"{caller}: order must be a string, not {order!r}")

@@ -3,12 +3,14 @@
 import functools
 import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
+from tensorops._ext.arguments import as_input
+from tensorops._ext.call_cache import has_hook
 from tensorops._ext.einsum import evaluate, offer_as_einsum
 from tensorops._ext.hooks import dispatch
-from tensorops._notation.network import Labels
+from tensorops._notation.network import Labels, Shape
 from tensorops._notation.paths import Path
 from tensorops._notation.subscripts import Subscripts
 
@@ -42,6 +44,10 @@ def ncon(
         None if order is None else _read_labels("order", order),
         None if output is None else _read_labels("output", output),
     )
+    operands = tuple(
+        x if has_hook(x) else as_input("ncon", f"tensor {i}", x) for i, x in enumerate(operands)
+    )
+    _check_sizes(subscripts, tuple(x.shape for x in operands))
     method = path if optimize is None or optimize is False else optimize
     result = offer_as_einsum(subscripts, operands, {"conj": conj, "optimize": method})
     if result is not NotImplemented:
@@ -70,6 +76,20 @@ def _read_network(
     summed = _ordered("order", order, sorted(label for label in counts if label > 0))
     kept = _ordered("output", output, sorted((x for x in counts if x < 0), reverse=True))
     return Subscripts(terms, kept), _path_by_labels(terms, summed)
+
+
+@functools.lru_cache(maxsize=256)
+def _check_sizes(subscripts: Subscripts, shapes: tuple[Shape, ...]) -> None:
+    """Unlike einsum's labels, a bond does not broadcast."""
+    ends: dict[Hashable, tuple[int, int]] = {}
+    for i, (term, shape) in enumerate(zip(subscripts.inputs, shapes, strict=True)):
+        for label, size in zip(term, shape, strict=True) if len(term) == len(shape) else ():
+            first, first_size = ends.setdefault(label, (i, size))
+            if size != first_size:
+                raise ValueError(
+                    f"ncon: label {label} has size {first_size} in tensor {first}, "
+                    f"but size {size} in tensor {i}"
+                )
 
 
 def _ordered(name: str, given: Labels | None, default: list[int]) -> Labels:

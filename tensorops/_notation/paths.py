@@ -146,7 +146,7 @@ def _split_groups(
     pairs: list[tuple[int, ...]] = []
     for result, group in enumerate(groups, len(terms)):
         members, labels = map(list, zip(*(waiting.pop(value) for value in group), strict=True))
-        inner = [(0, 1)] if len(group) == 2 else []
+        inner: list[tuple[int, ...]] = [(0, 1)] if len(group) == 2 else []
         if len(group) > 2:
             needed = output.union(*(term for _, term in waiting.values()))
             kept = needed & frozenset().union(*labels)

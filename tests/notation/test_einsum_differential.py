@@ -1,0 +1,146 @@
+"""Whole generated calls, compared with numpy.einsum(optimize=False)."""
+
+import warnings
+
+import numpy as np
+import pytest
+from einsum_cases import (
+    ALL_DTYPES,
+    BLAS_DTYPES,
+    assert_same,
+    cases,
+    generators,
+    outcome,
+    relaid,
+    seeded,
+    small_integers,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tensorops
+
+CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
+
+
+@seeded(600)
+@given(cases(ALL_DTYPES), st.sampled_from(["auto", False, True, "greedy", "optimal", "dp"]))
+def test_values_and_dtypes(case, optimize):
+    expected = np.einsum(case.spec, *case.operands)
+    for _ in range(2):  # planned, then cached
+        assert_same(tensorops.einsum(case.spec, *case.operands, optimize=optimize), expected)
+
+
+@seeded(800)
+@given(
+    cases(ALL_DTYPES, max_operands=3),
+    st.sampled_from([None, None, "?", "i2", "i8", "f2", "f4", "f8", "c16", "O"]),
+    st.none() | st.sampled_from(ALL_DTYPES),
+    st.sampled_from(CASTINGS),
+    generators(),
+)
+def test_dtype_out_and_casting(case, dtype, out_dtype, casting, rng):
+    # Negative floats have no defined conversion to unsigned integers.
+    operands = [np.asarray(x.real**2).astype(x.dtype) for x in case.operands]
+    shape = np.shape(np.einsum(case.spec, *operands))
+    results = []
+    for einsum in (tensorops.einsum, np.einsum):
+        out = None if out_dtype is None else relaid(rng, np.ones(shape, out_dtype))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
+            result = outcome(einsum, case.spec, *operands, out=out, dtype=dtype, casting=casting)
+        if out is not None:
+            assert (
+                result is out or einsum is np.einsum or (result is TypeError and np.all(out == 1))
+            )
+        results.append(result)
+    assert_same(*results)
+
+
+@seeded(300)
+@given(cases(), generators())
+def test_wrong_shapes_fail_as_in_numpy(case, rng):
+    operands = list(case.operands)
+    i = rng.integers(len(operands))
+    shape = [size + int(rng.random() < 0.4) for size in operands[i].shape]
+    shape = [max(size, 1) for size in (shape, shape[1:], [*shape, 2])[rng.choice([0, 0, 1, 2])]]
+    operands[i] = small_integers(rng, shape, "f8")
+    expected = outcome(np.einsum, case.spec, *operands)
+    assert_same(outcome(tensorops.einsum, case.spec, *operands), expected)
+
+
+@seeded(200)
+@given(cases(BLAS_DTYPES))
+def test_interleaved_form(case):
+    def numbers(term):
+        return [... if x == "." else "ABabc".index(x) for x in term.replace("...", ".")]
+
+    inputs, *output = case.spec.split("->")
+    pairs = zip(case.operands, map(numbers, inputs.split(",")), strict=True)
+    arguments = [item for pair in pairs for item in pair] + [numbers(term) for term in output]
+    assert_same(tensorops.einsum(*arguments), np.einsum(*arguments))
+
+
+@pytest.mark.parametrize("through", ["einsum", "einsum_", "workspace", "expression"])
+@seeded(200)
+@given(
+    case=cases(BLAS_DTYPES),
+    alpha=st.sampled_from([1, 0, -2, 0.5, 1j, np.float32(2), np.array(3.0)]),
+    beta=st.sampled_from([0, 1, 2.0, -1j]),
+    limit=st.sampled_from([None, None, 1, 4, "max_input"]),
+    rng=generators(),
+)
+def test_alpha_beta_conj_and_memory_limit(through, case, alpha, beta, limit, rng):
+    spec, operands = case
+    conj = list(rng.random(len(operands)) < 0.5)
+    product = np.einsum(spec, *[x.conj() if c else x for x, c in zip(operands, conj, strict=True)])
+    C = relaid(rng, small_integers(rng, product.shape, "c16"))
+    expected = beta * C + alpha * product
+    if beta == 0:
+        C[...] = np.nan
+    factors = {"alpha": alpha, "beta": beta, "conj": conj}
+    if through == "einsum_":
+        result = tensorops.einsum_(C, spec, *operands, memory_limit=limit, **factors)
+    elif through == "expression":
+        shapes = [x.shape for x in operands]
+        expression = tensorops.einsum_expression(spec, *shapes, memory_limit=limit)
+        result = expression(*operands, out=C, **factors)
+    else:
+        workspace = tensorops.Workspace() if through == "workspace" else None
+        result = tensorops.einsum(
+            spec, *operands, out=C, memory_limit=limit, workspace=workspace, **factors
+        )
+    assert result is C
+    np.testing.assert_array_equal(C, expected)
+
+
+@seeded(300)
+@given(cases(ALL_DTYPES), st.sampled_from([None, 1, 3]), st.sampled_from("CFAK"), generators())
+def test_any_explicit_path_in_any_order(case, limit, order, rng):
+    path, left = [], len(case.operands)
+    while left > 1:
+        entry = rng.permutation(left)[: rng.integers(1, left + 1)]
+        path.append(list(entry))
+        left -= len(entry) - 1
+    expected = np.einsum(case.spec, *case.operands, order=order)
+    result = tensorops.einsum(
+        case.spec, *case.operands, optimize=path, memory_limit=limit, order=order
+    )
+    assert_same(result, expected)
+    if isinstance(expected, np.ndarray) and order != "K":
+        assert result.flags.c_contiguous == expected.flags.c_contiguous
+        assert result.flags.f_contiguous == expected.flags.f_contiguous
+
+
+@seeded(200)
+@given(st.integers(0, 3), st.integers(0, 2), st.integers(0, 2), st.data(), generators())
+def test_tensordot(summed, free_a, free_b, data, rng):
+    shared = list(rng.integers(0, 4, summed))
+    operands, axes = [], []
+    for free in (free_a, free_b):
+        shape = shared + list(rng.integers(1, 4, free))
+        order = rng.permutation(len(shape))
+        dtype = data.draw(st.sampled_from([t for t in ALL_DTYPES if t != "O"]))
+        operands.append(relaid(rng, small_integers(rng, shape, dtype).transpose(order)))
+        axes.append(np.argsort(order)[:summed] - len(shape) * rng.integers(0, 2, summed))
+    assert_same(tensorops.tensordot(*operands, axes), np.tensordot(*operands, axes))

@@ -1,0 +1,178 @@
+"""Paths, caches, memory, expressions, workspaces and explain."""
+
+import pickle
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import opt_einsum
+import pytest
+from einsum_cases import random_operands
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tensorops import Workspace, einsum, einsum_, einsum_expression, explain
+from tensorops._ext.call_cache import CallCache
+from tensorops._notation.network import bind
+from tensorops._notation.paths import find_path, left_to_right
+from tensorops._notation.steps import plan_steps
+
+CHAIN = "ab,bc,cd,de->ae"
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+class CountingOptimizer(opt_einsum.paths.PathOptimizer):
+    calls = 0
+
+    def __call__(self, inputs, output, size_dict, memory_limit=None):
+        self.calls += 1
+        return opt_einsum.paths.greedy(inputs, output, size_dict, memory_limit)
+
+
+@pytest.mark.parametrize("method", ["auto", "greedy", "optimal", "dp"])
+def test_paths_are_opt_einsums(method):
+    operands = random_operands(CHAIN, a=30, b=20, c=2, d=25, e=9)
+    expected, _ = opt_einsum.contract_path(CHAIN, *operands, optimize=method)
+    path, _ = find_path("test", bind("test", CHAIN, [x.shape for x in operands]), method)
+    assert [sorted(pair) for pair in path] == [sorted(pair) for pair in expected]
+
+
+def test_every_spelling_of_optimize():
+    operands = random_operands(CHAIN)
+    numpy_path, _ = np.einsum_path(CHAIN, *operands)
+    spellings = [None, "auto-hq", numpy_path, ("greedy", 4), np.array([[2, 3], [0, 1], [0, 1]])]
+    for optimize in [*spellings, opt_einsum.RandomGreedy(max_repeats=2)]:
+        assert_allclose(einsum(CHAIN, *operands, optimize=optimize), np.linalg.multi_dot(operands))
+
+
+def test_an_optimizer_is_asked_once():
+    optimizer, operands = CountingOptimizer(), random_operands(CHAIN)
+    expression = einsum_expression(CHAIN, *[x.shape for x in operands], optimize=optimizer)
+    for dtype in ("f4", "f8", "c16"):
+        expression(*[x.astype(dtype) for x in operands])
+    assert optimizer.calls == 1
+
+
+def test_labels_of_one_operand_are_summed_before_the_product():
+    network = bind("test", "ix,jy->ij", [(2, 3), (2, 3)])
+    steps = plan_steps(network, left_to_right(2))
+    assert [step.operands for step in steps] == [(0,), (1,), (2, 3)]
+
+
+def test_the_cache_forgets_its_oldest_entries():
+    cache = CallCache()
+    for i in range(5000):
+        cache.put(i, str(i), 2)
+    assert len(cache) <= 1024
+    assert (cache.get(0), cache.get(4999)) == (None, "4999")
+    for i in range(10):
+        cache.put(("large", i), i, 1000)
+    assert len(cache) <= 30
+
+
+@pytest.mark.parametrize("size", [10**5, 10**7])
+@pytest.mark.parametrize("workspace", [None, Workspace()])
+def test_an_intermediate_that_cannot_fit(size, workspace):
+    x, out = np.broadcast_to(1.0, size), np.full((), 7.0)
+    path = [(0, 1), (0, 4), (0, 3), (0, 2), (0, 1)]
+    with pytest.raises(MemoryError, match=rf"(iB|bytes) \({size**3} elements.*memory_limit"):
+        einsum("i,j,k,i,j,k->", *[x] * 6, out=out, optimize=path, workspace=workspace)
+    assert out == 7
+
+
+def test_memory_limit_holds_even_on_a_path_that_exceeds_it():
+    x = np.linspace(0, 1, 500)
+
+    def run(limit):
+        path = [(0, 1), (0, 2), (0, 1)]
+        assert_allclose(
+            einsum("i,j,i,j->", x, x, x, x, optimize=path, memory_limit=limit), (x @ x) ** 2
+        )
+
+    assert peak_bytes(lambda: run(None)) > 500 * 500 * 8
+    assert peak_bytes(lambda: run(1000)) < 100_000
+
+
+def test_intermediates_are_freed_once_used():
+    x = np.ones(100_000)
+    peak = peak_bytes(
+        lambda: einsum(",".join("i" * 12) + "->", *[x] * 12, optimize=left_to_right(12))
+    )
+    assert x.nbytes < peak < 2.5 * x.nbytes
+
+
+def test_expressions_and_workspaces_allocate_nothing_after_the_first_run():
+    operands, out, workspace = random_operands(CHAIN, 64), np.empty((64, 64)), Workspace()
+    expression = einsum_expression(CHAIN, *[x.shape for x in operands])
+    for run in (
+        lambda: expression(*operands, out=out),
+        lambda: einsum_(out, CHAIN, *operands, workspace=workspace),
+    ):
+        assert peak_bytes(run) > out.nbytes
+        out[...] = np.nan
+        assert peak_bytes(run) < 2048
+        assert_allclose(out, np.linalg.multi_dot(operands), atol=1e-10)
+
+
+def test_results_never_live_in_a_workspace():
+    workspace, kept = Workspace(), []
+    assert workspace.nbytes == 0
+    for size, dtype in [(4, "f8"), (9, "c16"), (4, "f8"), (5, "f4")]:
+        operands = random_operands(CHAIN, size, dtype)
+        kept.append((einsum(CHAIN, *operands, workspace=workspace), np.linalg.multi_dot(operands)))
+    assert 9 * 9 * 16 <= workspace.nbytes < 3 * 9 * 9 * 16
+    workspace.clear()
+    assert workspace.nbytes == 0
+    einsum(CHAIN, *random_operands(CHAIN), workspace=workspace)
+    for result, expected in kept:
+        assert_allclose(result, expected, atol=1e-5)
+
+
+def test_many_threads_share_an_expression_and_a_workspace():
+    operands, workspace = random_operands(CHAIN, 80), Workspace()
+    expression = einsum_expression(CHAIN, *[x.shape for x in operands])
+    expected = np.linalg.multi_dot(operands)
+
+    def run(factor):
+        scaled = [x * factor for x in operands]
+        for result in (expression(*scaled), einsum(CHAIN, *scaled, workspace=workspace)):
+            assert_allclose(result / factor**4, expected, atol=1e-9)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(run, range(1, 65)))
+
+
+def test_expression_checks_its_operands():
+    expression = pickle.loads(pickle.dumps(einsum_expression("ij,j", (2, 2), [2])))
+    assert_array_equal(expression([[1, 2], [3, 4]], [1, 1], alpha=2), [6, 14])
+    with pytest.raises(ValueError, match=r"operand 1 has shape \(1,\), but the plan is for \(2,\)"):
+        expression(np.eye(2), [1])
+    with pytest.raises(ValueError, match="planned for 2 operands"):
+        expression(np.eye(2))
+    with pytest.raises(ValueError, match="no out"):
+        expression(np.eye(2), [1, 1], beta=1)
+    with pytest.raises(TypeError, match="shape 0 must be"):
+        einsum_expression("ij", np.eye(2))
+    with pytest.raises(ValueError, match="negative"):
+        einsum_expression("i", (-1,))
+    with pytest.raises(ValueError, match="'j' has size 2"):
+        einsum_expression("ij,j", (2, 2), (3,))
+
+
+def test_explain():
+    text = explain("ij,jk,k->i", *random_operands("ij,jk,k", i=10, j=20, k=30))
+    assert "path: [(1, 2), (0, 1)]" in text
+    assert "jk,k->j" in text
+    assert f"flops: {2 * 20 * 30 + 2 * 10 * 20}\n" in text
+    assert "scratch bytes: " in text
+    assert "route: view" in explain("ii->i", np.eye(2))
+    assert "general" in explain(np.ones(2, int), [0], [1, 2], [0])
+    huge = np.broadcast_to(1.0, 10**7)
+    assert "too large" in explain("i,j,k", huge, huge, huge)
