@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from resource import RUSAGE_SELF, getrusage
@@ -127,15 +128,14 @@ def describe(error: Exception) -> str:
 
 def serve(contender: Contender, connection: Connection) -> None:
     """Answer each (method, arguments) with (result, None) or (None, what went wrong)."""
-    while True:
-        try:
+    with suppress(EOFError, ConnectionError):  # the other side has gone
+        while True:
             method, arguments = connection.recv()
-        except EOFError:
-            return
-        try:
-            connection.send((getattr(contender, method)(*arguments), None))
-        except Exception as error:
-            connection.send((None, describe(error)))
+            try:
+                answer = getattr(contender, method)(*arguments), None
+            except Exception as error:
+                answer = None, describe(error)
+            connection.send(answer)
 
 
 def main() -> None:
