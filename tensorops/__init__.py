@@ -1,5 +1,7 @@
 """Fast in-place tensor contraction, addition and trace on NumPy arrays, with gradients."""
 
+import typing as _typing
+
 from tensorops._ext.einsum import einsum, einsum_
 from tensorops._ext.primitives import (
     tensoradd,
@@ -21,6 +23,9 @@ from tensorops._notation.expression import einsum_expression
 from tensorops._notation.ncon import ncon
 from tensorops._settings import get_num_threads, set_num_threads, show_config
 from tensorops._version import __version__
+
+if not _typing.TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+    from tensorops._autoray import missing_attribute as __getattr__  # noqa: F401
 
 __all__ = [
     "Workspace",
