@@ -1,0 +1,1 @@
+"""tensorops inside other libraries. Each adapter imports its library; this package imports none."""

@@ -1,0 +1,170 @@
+"""The in-place primitives on tensors: check, tell autograd, and only then write."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+import tensorops
+from tensorops.adapters._steps import Step
+from tensorops.adapters.torch._labels import contract_step, trace_step
+from tensorops.adapters.torch._memory import check_tensor, stored_values, uncompiled
+from tensorops.adapters.torch._update import Update
+
+Factor = complex | np.number | np.ndarray | torch.Tensor
+
+
+@uncompiled
+def tensoradd_(
+    C: torch.Tensor,
+    A: torch.Tensor,
+    pA: Any,
+    conjA: bool = False,
+    alpha: Factor = 1,
+    beta: Factor = 1,
+) -> torch.Tensor:
+    """C = β·C + α·op(A).permute(pA). Returns C. See `tensorops.tensoradd_`."""
+
+    def run(
+        c: np.ndarray, arrays: Sequence[np.ndarray], conj: Sequence[Any], *factors: Any
+    ) -> None:
+        tensorops.tensoradd_(c, arrays[0], pA, conj[0], *factors)
+
+    return update("tensoradd_", run, lambda: trace_step(C.shape, pA), C, [A], [conjA], alpha, beta)
+
+
+@uncompiled
+def tensortrace_(
+    C: torch.Tensor,
+    A: torch.Tensor,
+    p: Any,
+    q: Any,
+    conjA: bool = False,
+    alpha: Factor = 1,
+    beta: Factor = 0,
+) -> torch.Tensor:
+    """C = β·C + α·tr op(A). Returns C. See `tensorops.tensortrace_`."""
+
+    def run(
+        c: np.ndarray, arrays: Sequence[np.ndarray], conj: Sequence[Any], *factors: Any
+    ) -> None:
+        tensorops.tensortrace_(c, arrays[0], p, q, conj[0], *factors)
+
+    return update(
+        "tensortrace_", run, lambda: trace_step(C.shape, p, q), C, [A], [conjA], alpha, beta
+    )
+
+
+@uncompiled
+def tensorcontract_(
+    C: torch.Tensor,
+    A: torch.Tensor,
+    pA: Any,
+    conjA: bool,
+    B: torch.Tensor,
+    pB: Any,
+    conjB: bool,
+    pAB: Any,
+    alpha: Factor = 1,
+    beta: Factor = 0,
+    *,
+    backend: str | None = None,
+) -> torch.Tensor:
+    """C = β·C + α·Σ op(A)·op(B). Returns C. See `tensorops.tensorcontract_`."""
+
+    def run(
+        c: np.ndarray, arrays: Sequence[np.ndarray], conj: Sequence[Any], *factors: Any
+    ) -> None:
+        a, b = arrays
+        tensorops.tensorcontract_(c, a, pA, conj[0], b, pB, conj[1], pAB, *factors, backend=backend)
+
+    def describe() -> Step:
+        return contract_step(C.shape, pA, pB, pAB, backend)
+
+    return update("tensorcontract_", run, describe, C, [A, B], [conjA, conjB], alpha, beta)
+
+
+def update(
+    caller: str,
+    run: Callable[..., None],
+    describe: Callable[[], Step],
+    C: torch.Tensor,
+    operands: Sequence[torch.Tensor],
+    conj: Sequence[bool],
+    alpha: Any,
+    beta: Any,
+) -> torch.Tensor:
+    """`run(c, arrays, conj, α, β)` is the NumPy primitive, and `describe()` its labels.
+
+    Autograd refuses an update (of a leaf, say) only after a Function's `forward` has run. So
+    `Update` writes nothing, and the write follows once everyone has accepted it.
+    """
+    c, *arrays = (exposed(caller, *pair) for pair in zip("CAB", (C, *operands), strict=False))
+    a, b = number(caller, "alpha", alpha), number(caller, "beta", beta)
+    # With α = 0 and β = 1, of the same types, the primitive checks its arguments and does no more.
+    run(c, arrays, conj, type(a)(0), type(b)(1))
+    if C.is_inference() and not torch.is_inference_mode_enabled():
+        raise RuntimeError(f"{caller}: C is an inference tensor, but inference mode is off")
+
+    if any(map(is_differentiated, (C, *operands, alpha, beta))):
+        values = [x.conj() if flag else x for x, flag in zip(operands, conj, strict=True)]
+        # Derivatives read these after C has changed, and views of one buffer share a version.
+        values = [x.clone() if shares_buffer(x, C) else x for x in values]
+        old = C.clone() if is_differentiated(beta) else None
+        factors = [x.clone() if is_differentiated(x) else n for x, n in ((alpha, a), (beta, b))]
+        Update.apply(C, describe(), old, *factors, *values)
+    else:
+        torch.autograd.graph.increment_version(C)
+
+    flags = [bool(flag) ^ x.is_conj() ^ C.is_conj() for x, flag in zip(operands, conj, strict=True)]
+    if C.is_conj():
+        a, b = a.conjugate(), b.conjugate()
+    run(c, arrays, flags, a, b)
+    return C
+
+
+def exposed(caller: str, name: str, tensor: torch.Tensor) -> np.ndarray:
+    check_tensor(caller, name, tensor)
+    if name == "C" and tensor.is_neg():
+        raise ValueError(f"{caller}: C is a lazily negated view; write to C.resolve_neg() instead")
+    try:
+        return stored_values(tensor)
+    except TypeError:
+        raise TypeError(f"{caller}: {name} has dtype {tensor.dtype}, which NumPy lacks") from None
+    except RuntimeError as error:
+        raise TypeError(
+            f"{caller}: the memory of {name} is out of reach ({error}). "
+            "Under a torch.func transform, use einsum"
+        ) from None
+
+
+def number(caller: str, name: str, factor: Any) -> Any:
+    """α or β as a Python number, read now, as it may be a view of C."""
+    if isinstance(factor, torch.Tensor):
+        check_tensor(caller, name, factor)
+    if isinstance(factor, torch.Tensor | np.ndarray | np.generic):
+        if factor.ndim:
+            raise TypeError(
+                f"{caller}: {name} must be a scalar, but has shape {tuple(factor.shape)}"
+            )
+        factor = factor.item()
+    if not isinstance(factor, int | float | complex):
+        raise TypeError(f"{caller}: {name} must be a number, not {type(factor).__name__}")
+    return factor
+
+
+def is_differentiated(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and (
+        (value.requires_grad and torch.is_grad_enabled())
+        or forward_ad.unpack_dual(value).tangent is not None
+    )
+
+
+def shares_buffer(x: torch.Tensor, y: torch.Tensor) -> bool:
+    first, second = x.untyped_storage(), y.untyped_storage()
+    return (
+        first.data_ptr() < second.data_ptr() + second.nbytes()
+        and second.data_ptr() < first.data_ptr() + first.nbytes()
+    )

@@ -1,0 +1,47 @@
+"""See a tensor's memory as a NumPy array."""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec
+
+import numpy as np
+import torch
+
+P = ParamSpec("P")
+
+
+def uncompiled(function: Callable[P, torch.Tensor]) -> Callable[P, torch.Tensor]:
+    """Keep `torch.compile` out, which would trace the NumPy views as if they were tensors."""
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> torch.Tensor:
+        # Only when needed, as `disable` imports the whole compiler.
+        run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
+        return run(*args, **kwargs)
+
+    return wrapper
+
+
+def check_tensor(caller: str, name: str, value: object) -> None:
+    if not isinstance(value, torch.Tensor):
+        raise TypeError(f"{caller}: {name} must be a torch.Tensor, not {type(value).__name__}")
+    if not value.is_cpu:
+        raise TypeError(
+            f"{caller}: {name} is on the device {value.device}, but tensorops runs on the CPU "
+            "only, not on a GPU; move it with .cpu()"
+        )
+    if value.layout != torch.strided or value.is_nested or value.is_quantized:
+        raise TypeError(f"{caller}: {name} is sparse, nested or quantized; make it a dense tensor")
+
+
+def stored_values(tensor: torch.Tensor) -> np.ndarray:
+    """The tensor's own memory, which holds the conjugates of its values if `tensor.is_conj()`.
+
+    A lazily negated tensor (`z.conj().imag`) is the one kind that is copied.
+    """
+    plain = tensor.detach()
+    if plain.is_conj():
+        plain = plain.conj()
+    if plain._is_zerotensor():  # autograd's zeros that have no memory
+        return np.broadcast_to(torch.zeros((), dtype=plain.dtype, device="cpu"), plain.shape)
+    return plain.resolve_neg().numpy()
