@@ -2,6 +2,19 @@
 
 import typing as _typing
 
+from tensorops._autodiff.custom import custom_vjp
+from tensorops._autodiff.one_element import OneElement
+from tensorops._autodiff.split import tensoradd_vjp_, tensorcontract_vjp_, tensortrace_vjp_
+from tensorops._autodiff.tracked import Tracked
+from tensorops._autodiff.transforms import Active, Duplicated, autodiff, grad, value_and_grad
+from tensorops._ext.derivatives import (
+    tensoradd_pullback_,
+    tensoradd_pushforward_,
+    tensorcontract_pullback_,
+    tensorcontract_pushforward_,
+    tensortrace_pullback_,
+    tensortrace_pushforward_,
+)
 from tensorops._ext.einsum import einsum, einsum_
 from tensorops._ext.primitives import (
     tensoradd,
@@ -28,20 +41,33 @@ if not _typing.TYPE_CHECKING:  # a type checker would take it to mean that every
     from tensorops._autoray import missing_attribute as __getattr__  # noqa: F401
 
 __all__ = [
+    "Active",
+    "Duplicated",
+    "OneElement",
+    "Tracked",
     "Workspace",
     "__version__",
+    "autodiff",
+    "custom_vjp",
     "einsum",
     "einsum_",
     "einsum_expression",
     "explain",
     "get_num_threads",
+    "grad",
     "ncon",
     "set_num_threads",
     "show_config",
     "tensoradd",
     "tensoradd_",
+    "tensoradd_pullback_",
+    "tensoradd_pushforward_",
+    "tensoradd_vjp_",
     "tensorcontract",
     "tensorcontract_",
+    "tensorcontract_pullback_",
+    "tensorcontract_pushforward_",
+    "tensorcontract_vjp_",
     "tensorcopy",
     "tensorcopy_",
     "tensordot",
@@ -50,5 +76,9 @@ __all__ = [
     "tensorscalar",
     "tensortrace",
     "tensortrace_",
+    "tensortrace_pullback_",
+    "tensortrace_pushforward_",
+    "tensortrace_vjp_",
     "transpose",
+    "value_and_grad",
 ]

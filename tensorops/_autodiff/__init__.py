@@ -1,0 +1,1 @@
+"""Gradients: split mode, the tape, tracked values and the derivatives of einsum."""

@@ -1,0 +1,100 @@
+"""Operations whose pullbacks the user writes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tensorops._autodiff.updates import real_part_copy, update
+from tensorops._ext.arguments import as_input
+from tensorops._ext.slicing import OneHot
+from tensorops._ext.tape import Tape, Value, data_of, tape_of
+
+
+def custom_vjp(rule: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
+    """A new operation from `rule(*arrays) -> (outputs, pullback)`.
+
+    `rule` gets plain arrays, and gives one array or a tuple. `pullback(*cotangents)` gives a tuple
+    with a gradient or None for each input. On a tape, `rule` works on copies and its outputs are
+    copied, so that later writes change neither.
+    """
+    name = f"custom_vjp({getattr(rule, '__name__', type(rule).__name__)})"
+
+    @functools.wraps(rule, updated=())
+    def operation(*inputs: Any, **options: Any) -> Any:
+        if _has_tracked([options, *(x for x in inputs if not isinstance(x, Value))]):
+            raise TypeError(f"{name}: pass each tracked value as a positional argument of its own")
+        tape = tape_of(inputs)
+        if tape is None:
+            return _call(name, rule, inputs, options)[0]
+        private = {key: _private(x) for key, x in options.items()}
+        returned, pullback = _call(name, rule, list(map(_private, inputs)), private)
+        is_tuple = isinstance(returned, (tuple, list))
+        outputs = [_adopt(tape, name, x) for x in (returned if is_tuple else [returned])]
+        forms = [(x.shape, x.dtype) for x in outputs]
+        tape.callback(
+            name, outputs, inputs, (), functools.partial(_pull, name, pullback, forms), True
+        )
+        return getattr(returned, "_make", tuple)(outputs) if is_tuple else outputs[0]
+
+    return operation
+
+
+def _has_tracked(tree: Any) -> bool:
+    if isinstance(tree, (list, tuple, dict)):
+        return any(map(_has_tracked, tree.values() if isinstance(tree, dict) else tree))
+    return isinstance(tree, Value)
+
+
+def _private(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_private, value))
+    data = data_of(value)
+    return data.copy(order="K") if isinstance(data, np.ndarray) else data
+
+
+def _call(name: str, rule: Any, inputs: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+    result = rule(*inputs, **options)
+    if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
+        raise TypeError(f"{name}: the rule must return (outputs, pullback)")
+    if _has_tracked(result[0]):
+        raise TypeError(f"{name}: the rule used a tracked value that is not one of its arguments")
+    return result
+
+
+def _adopt(tape: Tape, name: str, output: Any) -> Any:
+    data = as_input(name, "an output", output).copy(order="K")
+    is_scalar = not data.ndim and not isinstance(output, np.ndarray)
+    if data.dtype.kind in "biu":  # a rank or a pivot has no gradient
+        return data[()] if is_scalar else data
+    value = tape.adopt(data)
+    value._is_scalar = is_scalar
+    return value
+
+
+def _pull(
+    name: str, pullback: Any, forms: Any, cotangents: list[Any], targets: list[Any], _: Any
+) -> None:
+    given = [np.zeros(*form) if x is None else x for x, form in zip(cotangents, forms, strict=True)]
+    gradients = pullback(*given)
+    if not isinstance(gradients, (tuple, list)):
+        raise TypeError(
+            f"{name}: the pullback must return a tuple with a gradient or None for each input, "
+            f"not {type(gradients).__name__}"
+        )
+    if len(gradients) != len(targets):
+        raise ValueError(
+            f"{name}: the pullback returned {len(gradients)} gradients for {len(targets)} inputs"
+        )
+    for i, (gradient, target) in enumerate(zip(gradients, targets, strict=True)):
+        if gradient is None or target is None:
+            continue
+        if not isinstance(gradient, OneHot):
+            gradient = as_input(name, f"gradient {i}", gradient)
+        if gradient.shape != target.shape:
+            raise ValueError(
+                f"{name}: gradient {i} has shape {gradient.shape}, "
+                f"but input {i} has shape {target.shape}"
+            )
+        update(name, real_part_copy(target.ndim), target, gradient, None, 1, 1)
