@@ -188,7 +188,11 @@ cdef bint all_plain(tuple operands, out, alpha, beta) noexcept:
     for operand in operands:
         if not is_plain(operand):
             return False
-    return (out is None or is_plain(out)) and is_plain(alpha) and is_plain(beta)
+    return (out is None or is_plain(out)) and is_number(alpha) and is_number(beta)
+
+
+cdef inline bint is_number(value) noexcept:
+    return is_plain(value) or type(value) is complex or isinstance(value, cnp.generic)
 
 
 cdef inline bint has_default_plan(optimize, memory_limit, workspace) noexcept:

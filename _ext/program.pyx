@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.ref cimport Py_INCREF
 
@@ -138,6 +139,7 @@ cdef class Program(Runner):
         cdef Signature signature = operation.signature
         cdef int a = operation.operands[IN_A], b = operation.operands[IN_B]
         signature.private = private
+        PyErr_CheckSignals()  # many short steps can add up to a long call
         update(
             self.caller, target, values[a], None if b < 0 else values[b], &signature, alpha, beta
         )

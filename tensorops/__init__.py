@@ -3,6 +3,9 @@
 import typing as _typing
 
 from tensorops._autodiff.custom import custom_vjp
+from tensorops._autodiff.einsum_forward import einsum_jvp
+from tensorops._autodiff.einsum_reverse import einsum_vjp
+from tensorops._autodiff.einsum_single import einsum_grad
 from tensorops._autodiff.one_element import OneElement
 from tensorops._autodiff.split import tensoradd_vjp_, tensorcontract_vjp_, tensortrace_vjp_
 from tensorops._autodiff.tracked import Tracked
@@ -52,6 +55,9 @@ __all__ = [
     "einsum",
     "einsum_",
     "einsum_expression",
+    "einsum_grad",
+    "einsum_jvp",
+    "einsum_vjp",
     "explain",
     "get_num_threads",
     "grad",

@@ -34,7 +34,7 @@ def numpy_dtype(
             )
     if out is None and requested is None:
         return np.result_type(dtype, WEAK_SCALARS[alpha_kind])
-    return dtype.newbyteorder("=")
+    return promote([dtype])
 
 
 def in_place_dtype(caller: str, operands: Sequence[np.dtype], target: np.dtype) -> np.dtype:
@@ -56,7 +56,8 @@ def check_factor(caller: str, name: str, kind: int, dtype: np.dtype) -> None:
 
 
 def promote(dtypes: Sequence[np.dtype]) -> np.dtype:
-    return np.result_type(*dict.fromkeys(dtypes)).newbyteorder("=")
+    """NumPy's promotion, in native byte order."""
+    return np.dtype(np.result_type(*dict.fromkeys(dtypes)).char)
 
 
 def intermediate_dtype(dtype: np.dtype, factors: Sequence[np.dtype]) -> np.dtype:

@@ -13,6 +13,10 @@ from tensorops._notation.network import Network
 # opt_einsum's form: each entry takes those positions out of the list, and appends their product.
 Path = tuple[tuple[int, ...], ...]
 
+# Under a limit, opt_einsum's search takes cubic time and recurses once for each operand. With
+# more operands than this it searches without one, and slicing then meets the limit.
+_MAX_LIMITED_SEARCH = 100
+
 
 def read_optimize(caller: str, optimize: Any, memory_limit: Any) -> tuple[Hashable, Any]:
     """A method's name, an optimizer or a `Path`; and the limit, which NumPy puts in `optimize`."""
@@ -104,6 +108,8 @@ def _ask(
     # Sets of integers iterate alike in every process, so opt_einsum breaks its ties alike.
     # Other optimizers may count on labels being characters.
     built_in = isinstance(method, str)
+    if built_in and len(terms) > _MAX_LIMITED_SEARCH:
+        limit = None
     name: Any = int if built_in else opt_einsum.get_symbol
     optimizer = opt_einsum.paths.get_path_fn(method) if built_in else method
     return optimizer(

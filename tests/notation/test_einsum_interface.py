@@ -208,7 +208,9 @@ def test_no_cap_on_labels_or_operands():
     assert_array_equal(einsum(*arguments), [[1, 70], [0, 1]])
     symbols = [opt_einsum.get_symbol(i) for i in range(1001)]
     spec = ",".join(symbols[i] + symbols[i + 1] for i in range(1000))
-    assert_array_equal(einsum(f"{spec}->a{symbols[-1]}", *[step] * 1000), [[1, 1000], [0, 1]])
+    for limit in (None, 4):
+        result = einsum(f"{spec}->a{symbols[-1]}", *[step] * 1000, memory_limit=limit)
+        assert_array_equal(result, [[1, 1000], [0, 1]])
     wide = np.full((1,) * 64, 2.0)
     terms = [range(0, 64), range(64, 128), range(128, 192), range(192, 256), range(32, 96)]
     assert einsum(*[item for term in terms for item in (wide, term)], []) == 32
