@@ -12,6 +12,17 @@ SOURCES = Path("_ext")
 BUILD = Path("build")
 JOBS = min(os.cpu_count() or 1, 8)
 
+HEADERS = sorted(SOURCES.glob("c/*.h"))
+# The C files that are linked into a module, by the module's name.
+C_SOURCES = {
+    "runtime": [SOURCES / "c/variants.c", *sorted(SOURCES.glob("c/variants/*.c"))],
+    "driver": [SOURCES / "c/pool.c"],
+}
+
+# The kernels pick their instruction sets themselves, so there is no -march here. Vectorising
+# straight-line code would only move their address arithmetic into the vector registers.
+FLAGS = ["-O2", "-g0", "-ffp-contract=fast", "-ftree-vectorize", "-fno-tree-slp-vectorize"]
+
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -39,10 +50,12 @@ def stage_declarations() -> str:
 def extension(source: Path) -> Extension:
     return Extension(
         f"tensorops._ext.{source.stem}",
-        [str(source)],
+        [str(source), *map(str, C_SOURCES.get(source.stem, []))],
+        depends=[str(header) for header in HEADERS] if source.stem in C_SOURCES else [],
+        libraries=["m", "pthread"] if source.stem in C_SOURCES else [],
         include_dirs=[numpy.get_include(), str(SOURCES / "c")],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=["-O2", "-g0"],
+        extra_compile_args=FLAGS,
     )
 
 

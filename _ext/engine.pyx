@@ -69,7 +69,6 @@ cdef inline int prepare(
     read_factor(caller, "alpha", alpha, &call.alpha)
     read_factor(caller, "beta", beta, &call.beta)
     describe(caller, names, C, A, B, signature, &call.problem)
-    call.problem.accumulates = not equals(&call.beta, 0)
     cdef Kind kind = kind_of(C)
     if call.alpha.kind > kind or call.beta.kind > kind:
         check_kind(caller, "alpha", call.alpha.kind, names[OUT], C, signature.real_part)
@@ -122,7 +121,6 @@ cdef int update(
             scale(caller, C, beta, &call.beta)
             beta, call.beta = 1, Factor(1, 0, INTEGER)
         describe(caller, NAMES, C, A, B, signature, &call.problem)
-        call.problem.accumulates = not equals(&call.beta, 0)
     if fast:
         return run_problem(&call.problem, C, A, B, &call.alpha, &call.beta)
     return run_general(&call.problem, C, A, B, alpha, beta)
@@ -288,4 +286,4 @@ def labelled_plan(
         return {"route": "scale", "packed": (), "scratch_bytes": 0}
     if not is_fast(&call.problem):
         return {"route": "general", "packed": (), "scratch_bytes": general.SCRATCH_BYTES}
-    return describe_route(&call.problem)
+    return describe_route(&call.problem, &call.alpha, &call.beta)

@@ -25,6 +25,11 @@ cdef enum:
     ABSENT = 4
     OTHER_TYPE = 5
 
+# What a plan needs to know of α and β, as bits.
+cdef enum:
+    ACCUMULATES = 1  # β ≠ 0
+    IMAGINARY = 2    # one of them has an imaginary part
+
 
 cdef struct Labels:
     int count
@@ -53,8 +58,8 @@ cdef struct Problem:
     unsigned char backend
     unsigned char dtype[3]
     unsigned char conj[2]
-    unsigned char accumulates  # β ≠ 0
-    Axis axes[MAX_LABELS]      # none has extent 1
+    unsigned char factors  # ACCUMULATES and IMAGINARY
+    Axis axes[MAX_LABELS]  # none has extent 1
 
 
 cdef inline void clear_signature(Signature* signature) noexcept:
@@ -70,6 +75,11 @@ cdef inline bint is_complex(int dtype) noexcept nogil:
 
 cdef inline Py_ssize_t item_bytes(int dtype) noexcept nogil:
     return 4 << ((dtype & 1) + ((dtype >> 1) & 1))
+
+
+cdef inline size_t problem_bytes(const Problem* problem) noexcept nogil:
+    """The size of the part that is in use."""
+    return <const char*>&problem.axes[problem.rank] - <const char*>problem
 
 
 cdef int read_labels(object labels, Labels* out) except -1

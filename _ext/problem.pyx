@@ -104,7 +104,6 @@ cdef int describe(
     problem.backend = signature.backend
     problem.conj[IN_A] = signature.conj[IN_A] and problem.dtype[IN_A] > FLOAT64
     problem.conj[IN_B] = signature.conj[IN_B] and problem.dtype[IN_B] > FLOAT64 and B is not None
-    problem.accumulates = False
     return drop_unit_axes(caller, problem, count)
 
 

@@ -5,7 +5,7 @@ from tensorops._ext.problem cimport Problem
 
 
 cdef int run_problem(
-    const Problem* problem, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B,
+    Problem* problem, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B,
     const Factor* alpha, const Factor* beta,
 ) except -1
-cdef dict describe_route(const Problem* problem)
+cdef dict describe_route(Problem* problem, const Factor* alpha, const Factor* beta)

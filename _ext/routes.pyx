@@ -1,74 +1,133 @@
-"""Run a problem on the four BLAS types, with one plain loop nest."""
+"""The fast path: find a problem's plan in a bounded cache, or make it, and run it."""
 
+from tensorops._ext.planner import STRATEGIES
+
+cimport cython
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
 
-from tensorops._ext.problem cimport ABSENT, COMPLEX64, FLOAT32, FLOAT64, IN_A, IN_B, OUT, Axis
+from tensorops._ext.driver cimport run_plan
+from tensorops._ext.kernels cimport CONVERT, SCALAR_SUM, Update
+from tensorops._ext.plan cimport Plan, make_plan
+from tensorops._ext.problem cimport ACCUMULATES, IMAGINARY, OUT, problem_bytes
+from tensorops._ext.runtime cimport Machine, machine
 
 cnp.import_array()
 
-
-cdef inline double complex load(const char* at, int dtype, bint conj) noexcept nogil:
-    cdef double complex value = 1
-    if dtype == FLOAT32:
-        value = (<float*>at)[0]
-    elif dtype == FLOAT64:
-        value = (<double*>at)[0]
-    elif dtype == COMPLEX64:
-        value = (<float complex*>at)[0]
-    elif dtype != ABSENT:
-        value = (<double complex*>at)[0]
-    return value.conjugate() if conj else value
+cdef enum:
+    SLOT_BITS = 12
+    MAX_CACHED_BYTES = 8 << 20
 
 
-cdef double complex total(const Problem* p, int axis, char* a, char* b) noexcept nogil:
-    cdef double complex result = 0
-    cdef Py_ssize_t i
-    while axis >= 0 and p.axes[axis].stride[OUT]:
-        axis -= 1
-    if axis < 0:
-        return load(a, p.dtype[IN_A], p.conj[IN_A]) * load(b, p.dtype[IN_B], p.conj[IN_B])
-    cdef Axis x = p.axes[axis]
-    for i in range(x.extent):
-        result += total(p, axis - 1, a + i * x.stride[IN_A], b + i * x.stride[IN_B])
-    return result
+@cython.final
+cdef class Entry:
+    cdef bytes key
+    cdef Plan plan
 
 
-cdef void walk(
-    const Problem* p, int axis, char* a, char* b, char* c, double complex alpha, double complex beta
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double complex value
-    cdef Axis x
-    while axis >= 0 and not p.axes[axis].stride[OUT]:
-        axis -= 1
-    if axis >= 0:
-        x = p.axes[axis]
-        for i in range(x.extent):
-            walk(p, axis - 1, a + i * x.stride[0], b + i * x.stride[1], c + i * x.stride[2], alpha, beta)
-        return
-    value = alpha * total(p, p.rank - 1, a, b)
-    if beta != 0:
-        value += beta * load(c, p.dtype[OUT], False)
-    if p.dtype[OUT] == FLOAT32:
-        (<float*>c)[0] = value.real
-    elif p.dtype[OUT] == FLOAT64:
-        (<double*>c)[0] = value.real
-    elif p.dtype[OUT] == COMPLEX64:
-        (<float complex*>c)[0] = <float complex>value
-    else:
-        (<double complex*>c)[0] = value
+# A problem may sit in either slot of one pair. The GIL guards all of this.
+cdef list slots = [None] * (1 << SLOT_BITS)
+cdef Py_ssize_t cached_bytes = 0
+cdef Py_ssize_t next_victim = 0
+cdef long version = -1
+cdef const Machine* settings = machine()
+
+
+cdef inline Py_ssize_t first_slot(const Problem* problem) noexcept:
+    cdef uint64_t mixed
+    cdef const Py_ssize_t* stride
+    cdef int i
+    memcpy(&mixed, problem, sizeof(mixed))
+    for i in range(problem.rank):
+        stride = &problem.axes[i].stride[0]
+        mixed = (mixed ^ mixed >> 29) * 0x9E3779B97F4A7C15ULL + (
+            <uint64_t>problem.axes[i].extent + 0x10001ULL * <uint64_t>stride[0]
+            + 0x100000DULL * <uint64_t>stride[1] + 0x10000000FULL * <uint64_t>stride[2]
+        )
+    return ((mixed ^ mixed >> 29) * 0x9E3779B97F4A7C15ULL >> (64 - SLOT_BITS)) & ~1
+
+
+cdef inline Plan plan_for(Problem* problem, const Factor* alpha, const Factor* beta):
+    cdef Py_ssize_t slot, size = problem_bytes(problem)
+    cdef Entry entry
+    problem.factors = (
+        ACCUMULATES * (beta.re != 0 or beta.im != 0) | IMAGINARY * (alpha.im != 0 or beta.im != 0)
+    )
+    if version != settings.version:
+        forget_plans()
+    cdef Py_ssize_t first = first_slot(problem)
+    for slot in range(first, first + 2):
+        entry = <Entry>slots[slot]
+        if entry is not None and PyBytes_GET_SIZE(entry.key) == size:
+            if memcmp(PyBytes_AS_STRING(entry.key), problem, size) == 0:
+                return entry.plan
+    return remember(problem, first)
+
+
+cdef Plan remember(const Problem* problem, Py_ssize_t first):
+    global cached_bytes, next_victim
+    cdef Entry entry = Entry.__new__(Entry)
+    entry.key = PyBytes_FromStringAndSize(<const char*>problem, problem_bytes(problem))
+    entry.plan = make_plan(settings, problem)
+    evict(first + 1)
+    while cached_bytes and cached_bytes + entry.plan.size > MAX_CACHED_BYTES:
+        next_victim = (next_victim + 1) % len(slots)
+        evict(next_victim)
+    slots[first + 1], slots[first] = slots[first], entry
+    cached_bytes += entry.plan.size
+    return entry.plan
+
+
+cdef void evict(Py_ssize_t slot) noexcept:
+    """A call that is running the plan keeps it alive."""
+    global cached_bytes
+    if slots[slot] is not None:
+        cached_bytes -= (<Entry>slots[slot]).plan.size
+        slots[slot] = None
+
+
+cdef void forget_plans() noexcept:
+    global version
+    cdef Py_ssize_t slot
+    for slot in range(1 << SLOT_BITS):
+        evict(slot)
+    version = settings.version
 
 
 cdef int run_problem(
-    const Problem* problem, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B,
+    Problem* problem, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B,
     const Factor* alpha, const Factor* beta,
 ) except -1:
-    walk(
-        problem, problem.rank - 1, cnp.PyArray_BYTES(A), cnp.PyArray_BYTES(A if B is None else B),
-        cnp.PyArray_BYTES(C), alpha.re + 1j * alpha.im, beta.re + 1j * beta.im,
+    """The problem has no empty axis, and C overlaps no input in a way that matters."""
+    cdef Update update
+    update.alpha[0], update.alpha[1] = alpha.re, alpha.im
+    update.beta[0], update.beta[1] = beta.re, beta.im
+    update.conj_a = update.conj_b = False
+    return run_plan(
+        plan_for(problem, alpha, beta), cnp.PyArray_BYTES(A),
+        cnp.PyArray_BYTES(A if B is None else B), cnp.PyArray_BYTES(C), update,
     )
-    return 0
 
 
-cdef dict describe_route(const Problem* problem):
-    return {"route": "native", "packed": (), "scratch_bytes": 0}
+cdef str route_name(Plan plan):
+    if plan.schedule.uses_blas:
+        return "tiled" if plan.schedule.packed else "gemm_loop" if plan.loops_over_blas else "gemm"
+    return "permute" if plan.kind <= CONVERT else "reduce" if plan.kind <= SCALAR_SUM else "native"
+
+
+cdef dict describe_route(Problem* problem, const Factor* alpha, const Factor* beta):
+    cdef Plan plan = plan_for(problem, alpha, beta)
+    roles = "BAC" if plan.schedule.swap else "ABC"
+    return {
+        "route": route_name(plan),
+        "strategy": STRATEGIES[plan.strategy],
+        "packed": tuple(sorted([roles[i] for i in range(OUT + 1) if plan.schedule.packed >> i & 1])),
+        "scratch_bytes": plan.scratch_bytes,
+        "threads": plan.schedule.threads,
+        "tiles": plan.schedule.kept.count * plan.schedule.summed.count,
+        "parts": plan.schedule.parts,
+        "seconds": 1e-9 * plan.schedule.time,
+        "tile": plan.tile,
+    }

@@ -5,7 +5,8 @@ import os
 
 import numpy as np
 
-from tensorops._ext import runtime
+from tensorops._ext import blas, runtime
+from tensorops._version import __version__
 
 
 def get_num_threads() -> int:
@@ -24,7 +25,11 @@ def set_num_threads(n: int) -> None:
 
 def show_config() -> None:
     """Print the BLAS, the SIMD variant and the thread count."""
-    print(f"threads: {get_num_threads()}")
+    print(f"tensorops {__version__}")
+    print(f"BLAS: {blas.description()}")
+    print(f"SIMD: {runtime.get_variant()} (of {', '.join(runtime.variants())})")
+    shared = "BLAS is held at one" if blas.can_hold_threads() else "BLAS runs its own"
+    print(f"threads: {get_num_threads()} ({shared})")
 
 
 def default_threads() -> int:

@@ -1,0 +1,100 @@
+/* Kernels that move elements of one type: permutation, packing and scattering. */
+
+/* Reals between two steps of the lookahead, within a long run. */
+#define PACED_REALS (1024 / REAL_BYTES)
+
+INLINE void copy_run(const char *a, char *c, ptrdiff_t reals, const Scaling *s)
+{
+    for (; reals >= WIDTH; reals -= WIDTH, a += VECTOR_BYTES, c += VECTOR_BYTES)
+        finish(c, load(a), s);
+    if (reals)
+        finish_part(c, load_part(a, first_lanes(reals)), first_lanes(reals), s);
+}
+
+/* The reals before c reaches a cache line; all of them, if that would split an element. */
+INLINE ptrdiff_t reals_before_line(const char *c, ptrdiff_t reals, int parts)
+{
+    ptrdiff_t head = (ptrdiff_t)(-(uintptr_t)c % CACHE_LINE / REAL_BYTES);
+    return head % parts || head > reals ? reals : head;
+}
+
+INLINE void copy_runs(int parts, bool streaming, KERNEL_PARAMETERS)
+{
+    const Scaling s = make_scaling(update, parts, update->conj_a);
+    const ptrdiff_t reals = loops->run * parts, line = CACHE_LINE / REAL_BYTES;
+    Pacer pacer = make_pacer(
+        ahead, loops->outer.count * loops->rows.count * (reals / PACED_REALS + 1));
+    EACH(outer, loops->outer) EACH(row, loops->rows) {
+        const char *from = a + outer->a + row->a;
+        char *to = c + outer->c + row->c;
+        ptrdiff_t done = streaming ? reals_before_line(to, reals, parts) : 0;
+        copy_run(from, to, done, &s);
+        while (done < reals) {
+            ptrdiff_t end = reals - done > PACED_REALS ? done + PACED_REALS : reals;
+            pace(&pacer);
+            /* Only whole lines are streamed: a partial one would be slower than reading it. */
+            for (; streaming && done + line <= end; done += line)
+                UNROLLED for (ptrdiff_t at = 0; at < CACHE_LINE; at += VECTOR_BYTES) {
+                    ptrdiff_t offset = done * REAL_BYTES + at;
+                    stream(to + offset, times_alpha(load(from + offset), &s));
+                }
+            copy_run(from + done * REAL_BYTES, to + done * REAL_BYTES, end - done, &s);
+            done = end;
+        }
+    }
+    if (streaming)
+        end_streaming();
+}
+
+INLINE void gather(int parts, KERNEL_PARAMETERS)
+{
+    const Scaling s = make_scaling(update, parts, update->conj_a);
+    Pacer pacer = make_pacer(ahead, loops->outer.count * loops->rows.count);
+    EACH(outer, loops->outer) {
+        const char *from = a + outer->a;
+        char *to = c + outer->c;
+        EACH(row, loops->rows) {
+            const real *x = (const real *)(from + row->a);
+            pace(&pacer);
+            finish_one(to + row->c, x[0], x[parts - 1], parts, &s);
+        }
+    }
+}
+
+/* One square, of which `height` rows and `width` columns exist. */
+INLINE void transpose_block(int parts, const char *a, const Offsets *rows, ptrdiff_t height,
+                            char *c, const Offsets *columns, ptrdiff_t width, const Scaling *s)
+{
+    const int side = WIDTH / parts;
+    const Part across = first_lanes(width * parts), down = first_lanes(height * parts);
+    vec v[WIDTH];
+    UNROLLED for (int i = 0; i < side; i++)
+        v[i] = i < height ? load_part(a + rows[i].a, across) : splat(0);
+    transpose_square(v, parts);
+    UNROLLED for (int j = 0; j < side; j++)
+        if (j < width)
+            finish_part(c + columns[j].c, v[j], down, s);
+}
+
+INLINE void transpose(int parts, KERNEL_PARAMETERS)
+{
+    const Scaling s = make_scaling(update, parts, update->conj_a);
+    const ptrdiff_t side = WIDTH / parts, size = parts * REAL_BYTES;
+    const ptrdiff_t height = loops->rows.count, width = loops->columns.count;
+    Pacer pacer = make_pacer(
+        ahead, loops->outer.count * ((height + side - 1) / side) * ((width + side - 1) / side));
+    EACH(outer, loops->outer) for (ptrdiff_t j = 0; j < width; j += side) {
+        const char *from = a + outer->a + j * size;
+        const Offsets *columns = loops->columns.at + j;
+        for (ptrdiff_t i = 0; i < height; i += side) {
+            const Offsets *rows = loops->rows.at + i;
+            char *to = c + outer->c + i * size;
+            pace(&pacer);
+            if (i + side <= height && j + side <= width)
+                transpose_block(parts, from, rows, side, to, columns, side, &s);
+            else
+                transpose_block(parts, from, rows, height - i < side ? height - i : side, to,
+                                columns, width - j < side ? width - j : side, &s);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+/* The interface of the tile kernels. They know nothing of axes: they follow tables of offsets. */
+#ifndef TENSOROPS_KERNELS_H
+#define TENSOROPS_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "lookahead.h"
+
+/* Where one step of a loop lies in each array, in bytes. */
+typedef struct {
+    union {
+        ptrdiff_t a;
+        ptrdiff_t lanes; /* the columns of MATRIX do not move in A, and give their width here */
+    };
+    ptrdiff_t b, c;
+} Offsets;
+
+typedef struct {
+    ptrdiff_t count;
+    const Offsets *at;
+} Loop;
+
+/* Every kernel runs `outer` around `rows`. KernelKind says what happens inside. */
+typedef struct {
+    Loop outer, rows, columns, sums;
+    ptrdiff_t run; /* how many elements lie side by side in each array that has them */
+    int source;    /* for CONVERT, the type of A: bit 0 is set for double, bit 1 for complex */
+} Loops;
+
+/* c = beta·c + alpha·(the kernel's result). c is not read when beta is 0. */
+typedef struct {
+    double alpha[2], beta[2];
+    bool conj_a, conj_b;
+} Update;
+
+typedef enum {
+    /* c from a */
+    COPY_RUNS,   /* a run in both */
+    STREAM_RUNS, /* the same, past the cache; beta must be 0 */
+    TRANSPOSE,   /* `rows` lie side by side in c, and `columns` in a */
+    GATHER,      /* single elements */
+    CONVERT,     /* a run in both, from another type */
+    /* c from a, summed over `sums` */
+    LANES_SUM,  /* a run in a and c */
+    DOT_SUM,    /* a run in a, summed too */
+    SCALAR_SUM, /* single elements */
+    /* c from a·b, summed over `sums` */
+    LANES,  /* a run in a, b and c */
+    DOT,    /* a run in a and b, summed too */
+    SCALAR, /* single elements */
+    MATRIX, /* `rows` move in a and c; `columns` are vectors of b and c */
+    KERNEL_KINDS
+} KernelKind;
+
+typedef void (*Kernel)(const Loops *, const char *a, const char *b, char *c, const Update *,
+                       Lookahead *);
+
+/* The kernels of one precision and instruction set. */
+typedef struct {
+    Kernel by_kind[KERNEL_KINDS][2]; /* real, complex */
+    Kernel mixed_matrix;             /* MATRIX with a real a and complex b and c */
+} KernelSet;
+
+typedef struct {
+    const char *name;
+    int vector_bytes;
+    int block_rows;           /* MATRIX keeps this many real rows of three vectors in registers */
+    bool streams;             /* STREAM_RUNS bypasses the cache */
+    const KernelSet *sets[2]; /* float, double */
+} Variant;
+
+#define BLOCK_ROWS(vector_bytes) ((vector_bytes) == 64 ? 8 : 4)
+
+/* The variants that this processor runs, plainest first; NULL past the last. */
+const Variant *tensorops_variant(int index);
+
+#endif

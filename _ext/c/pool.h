@@ -1,0 +1,30 @@
+/* A small pool of threads that help one caller at a time. */
+#ifndef TENSOROPS_POOL_H
+#define TENSOROPS_POOL_H
+
+#include <stddef.h>
+
+/* Call work(job, 0) here, and work(job, seat) on up to `helpers` other threads, with seats from 1.
+ *
+ * A helper that is late, or serving another caller, takes no part: so `work` must claim tasks
+ * until none is left, and can never count on company. Returns when all who took part are done,
+ * and calls waiting(job) every few milliseconds until then.
+ */
+void tensorops_pool_run(int helpers, void (*work)(void *job, int seat), void (*waiting)(void *job),
+                        void *job);
+
+/* Seconds on a clock that never goes back. */
+double tensorops_clock(void);
+
+/* For the counters and flags that the threads of a job share. */
+static inline ptrdiff_t shared_increment(ptrdiff_t *counter)
+{
+    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+
+static inline ptrdiff_t shared_read(const ptrdiff_t *counter)
+{
+    return __atomic_load_n(counter, __ATOMIC_RELAXED);
+}
+
+#endif

@@ -1,0 +1,164 @@
+/* Vectors of `real`, VECTOR_BYTES wide. All that differs between instruction sets is here. */
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+#if REAL_BYTES == 8
+typedef double real;
+typedef int64_t lane_index;
+#define INTRINSIC(name) name##_pd
+#else
+typedef float real;
+typedef int32_t lane_index;
+#define INTRINSIC(name) name##_ps
+#endif
+
+#define WIDTH (VECTOR_BYTES / REAL_BYTES)
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES), may_alias));
+typedef lane_index index_vec __attribute__((vector_size(VECTOR_BYTES)));
+
+/* f(0, x), f(1, x), ... for each lane. Shuffles need their indices as constant expressions. */
+#define LANES_2(f, x, i) f(i, x), f(i + 1, x)
+#define LANES_4(f, x, i) LANES_2(f, x, i), LANES_2(f, x, i + 2)
+#define LANES_8(f, x, i) LANES_4(f, x, i), LANES_4(f, x, i + 4)
+#if WIDTH == 2
+#define EACH_LANE(f, x) LANES_2(f, x, 0)
+#elif WIDTH == 4
+#define EACH_LANE(f, x) LANES_4(f, x, 0)
+#elif WIDTH == 8
+#define EACH_LANE(f, x) LANES_8(f, x, 0)
+#else
+#define EACH_LANE(f, x) LANES_8(f, x, 0), LANES_8(f, x, 8)
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(u, v, f, x) __builtin_shufflevector(u, v, EACH_LANE(f, x))
+#else
+#define SHUFFLE(u, v, f, x) __builtin_shuffle(u, v, (index_vec){EACH_LANE(f, x)})
+#endif
+
+#define SAME(i, x) (x)
+#define LANE(i, x) (i)
+#define NEGATE_ODD(i, x) ((i) & 1 ? -(x) : (x))
+#define PARTNER(i, distance) (((i) ^ (distance)) % WIDTH)
+#define PAIR_MEMBER(i, member) (((i) & ~1) + (member))
+#define LOW_BLOCKS(i, size) ((i) & (size) ? WIDTH + (i) - (size) : (i))
+#define HIGH_BLOCKS(i, size) ((i) & (size) ? WIDTH + (i) : (i) + (size) % WIDTH)
+
+INLINE vec splat(real x) { return (vec){EACH_LANE(SAME, x)}; }
+INLINE vec load(const char *p) { return *(const loose_vec *)p; }
+INLINE void store(char *p, vec v) { *(loose_vec *)p = v; }
+
+/* For complex numbers, which take two neighbouring lanes. */
+INLINE vec plus_minus(real x) { return splat(x) * (vec){EACH_LANE(NEGATE_ODD, (real)1)}; }
+INLINE vec swap_parts(vec v) { return SHUFFLE(v, v, PARTNER, 1); }
+INLINE vec real_parts(vec v) { return SHUFFLE(v, v, PAIR_MEMBER, 0); }
+INLINE vec imaginary_parts(vec v) { return SHUFFLE(v, v, PAIR_MEMBER, 1); }
+
+/* A Part is the first lanes of a vector. Memory beyond them is never touched, and loads as 0. */
+#if VECTOR_BYTES == 64
+
+#if WIDTH == 8
+typedef __mmask8 Part;
+#else
+typedef __mmask16 Part;
+#endif
+INLINE Part first_lanes(ptrdiff_t count) { return (Part)((1u << count) - 1); }
+INLINE vec load_part(const char *p, Part part) { return INTRINSIC(_mm512_maskz_loadu)(part, p); }
+INLINE void store_part(char *p, vec v, Part part) { INTRINSIC(_mm512_mask_storeu)(p, part, v); }
+
+#else
+
+typedef int Part;
+INLINE Part first_lanes(ptrdiff_t count) { return (Part)count; }
+
+INLINE vec load_part(const char *p, Part part)
+{
+    if (part == WIDTH && (VECTOR_BYTES == 16 || __builtin_constant_p(part)))
+        return load(p);
+#if VECTOR_BYTES == 32
+    index_vec mask = (index_vec){EACH_LANE(LANE, 0)} < (index_vec){EACH_LANE(SAME, part)};
+    return INTRINSIC(_mm256_maskload)((const real *)p, (__m256i)mask);
+#else
+    vec v = splat(0);
+    UNROLLED for (int i = 0; i < WIDTH - 1; i++)
+        if (i < part)
+            v[i] = ((const real *)p)[i];
+    return v;
+#endif
+}
+
+/* AVX2's masked store is slower than this on AMD processors. */
+INLINE void store_part(char *p, vec v, Part part)
+{
+    if (part == WIDTH) {
+        store(p, v);
+        return;
+    }
+    const char *from = (const char *)&v;
+    UNROLLED for (int piece = WIDTH / 2; piece; piece /= 2)
+        if (part & piece) {
+            __builtin_memcpy(p, from, (size_t)piece * REAL_BYTES);
+            p += piece * REAL_BYTES;
+            from += piece * REAL_BYTES;
+        }
+}
+
+#endif
+
+/* The lanes that are left of `count`, at most a whole vector. */
+INLINE Part lanes_up_to(ptrdiff_t count) { return first_lanes(count < WIDTH ? count : WIDTH); }
+
+/* Write an aligned vector without reading its cache line. Call end_streaming() afterwards. */
+INLINE void stream(char *p, vec v)
+{
+#if VECTOR_BYTES == 64
+    INTRINSIC(_mm512_stream)((real *)p, v);
+#elif VECTOR_BYTES == 32
+    INTRINSIC(_mm256_stream)((real *)p, v);
+#elif defined(__x86_64__)
+    INTRINSIC(_mm_stream)((real *)p, v);
+#else
+    store(p, v);
+#endif
+}
+
+INLINE void end_streaming(void)
+{
+#ifdef __x86_64__
+    _mm_sfence();
+#endif
+}
+
+/* The sum of all elements, in the first. An element takes `parts` lanes. */
+INLINE vec sum_across(vec v, int parts)
+{
+    if (WIDTH > 8)
+        v += SHUFFLE(v, v, PARTNER, 8);
+    if (WIDTH > 4)
+        v += SHUFFLE(v, v, PARTNER, 4);
+    if (WIDTH > 2)
+        v += SHUFFLE(v, v, PARTNER, 2);
+    return parts == 2 ? v : v + swap_parts(v);
+}
+
+/* Swap the off-diagonal blocks of `size` lanes between vectors that many lanes' rows apart. */
+#define EXCHANGE_BLOCKS(v, parts, size)                                           \
+    if ((size) >= (parts) && (size) < WIDTH)                                      \
+        UNROLLED for (int i = 0; i < WIDTH / (parts); i++)                        \
+            if (!(i & (size) / (parts))) {                                        \
+                vec upper = v[i], lower = v[i + (size) / (parts)];                \
+                v[i] = SHUFFLE(upper, lower, LOW_BLOCKS, size);                   \
+                v[i + (size) / (parts)] = SHUFFLE(upper, lower, HIGH_BLOCKS, size); \
+            }
+
+/* Transpose a square of WIDTH / parts vectors, whose elements take `parts` lanes. */
+INLINE void transpose_square(vec *v, int parts)
+{
+    EXCHANGE_BLOCKS(v, parts, 1)
+    EXCHANGE_BLOCKS(v, parts, 2)
+    EXCHANGE_BLOCKS(v, parts, 4)
+    EXCHANGE_BLOCKS(v, parts, 8)
+}

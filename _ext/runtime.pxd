@@ -1,0 +1,16 @@
+from tensorops._ext.kernels cimport Variant
+
+
+# All that a plan depends on besides its problem.
+cdef struct Machine:
+    const Variant* variant
+    int threads
+    Py_ssize_t cache_bytes  # of one core's second level
+    int blas_vector_bytes   # of the kernels that BLAS runs
+    bint blas_obeys         # BLAS can be held at one thread
+    int strategy            # an index into planner.STRATEGIES to insist on, or -1
+    bint eager              # for tests: use threads, and split sums, however small the work
+    long version            # changes with any of the above
+
+
+cdef Machine* machine() noexcept nogil

@@ -1,0 +1,21 @@
+from tensorops._ext.blas cimport Gemm
+from tensorops._ext.draft cimport Draft
+from tensorops._ext.nest cimport Nest
+from tensorops._ext.problem cimport MAX_DIMS
+
+
+# Stages 0 to 2 copy A, B and C to or from their buffers.
+cdef enum:
+    MAIN = 3
+
+
+# The kernel calls for one shape of tile.
+cdef struct Stages:
+    Py_ssize_t extent[MAX_DIMS]
+    Py_ssize_t stride[3][MAX_DIMS]  # as the main kernel sees each array
+    Py_ssize_t buffer_bytes[3]
+    Nest nests[4]
+    Gemm gemm
+
+
+cdef bint design_stages(const Draft* draft, const Py_ssize_t* extents, Stages* stages) noexcept nogil

@@ -1,0 +1,161 @@
+"""Write out the tables of offsets that the kernels follow."""
+
+from libc.stdlib cimport malloc
+from libc.string cimport memset
+
+from tensorops._ext.cost cimport Runs, looks_ahead, runs_of, stage_time
+from tensorops._ext.draft cimport ALL_GROUPS, BLAS, AxisOrder, ceil_div, is_packed, tiles_in
+from tensorops._ext.kernels cimport CACHE_LINE, MATRIX, STREAM_RUNS, KernelSet, Loop, Offsets
+from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Nest
+from tensorops._ext.problem cimport FLOAT64, IN_A, IN_B, OUT, Axis, is_complex, item_bytes
+from tensorops._ext.stages cimport MAIN
+
+cdef enum:
+    MAX_FETCHED_RUNS = 4096
+
+
+cdef Program* build_program(const Draft* draft, const Stages* stages) except NULL:
+    """The caller frees the result."""
+    cdef Py_ssize_t size = sizeof(Program)
+    cdef Runs runs[3]
+    cdef int stage, which
+    for stage in range(4):
+        if stage == MAIN or is_packed(draft, stage):
+            size += table_length(draft, &stages.nests[stage]) * sizeof(Offsets)
+    for which in range(3):
+        runs[which] = fetched_runs(draft, stages, which)
+        size += runs[which].count * sizeof(Py_ssize_t)
+    cdef Program* program = <Program*>malloc(size)
+    if program == NULL:
+        raise MemoryError(f"tensorops cannot allocate {size} bytes for a plan")
+    memset(program, 0, sizeof(Program))
+    program.size = size
+    if draft.strategy.method == BLAS:
+        program.gemm = stages.gemm
+    cdef Offsets* table = <Offsets*>(program + 1)
+    for stage in range(4):
+        if stage == MAIN or is_packed(draft, stage):
+            table = write_call(draft, &stages.nests[stage], &program.calls[stage], table)
+    cdef Py_ssize_t* starts = <Py_ssize_t*>table
+    for which in range(3):
+        if runs[which].count:
+            write_region(draft, stages, which, runs[which], program, starts)
+            starts += runs[which].count
+    if starts != <Py_ssize_t*>table:
+        share_fetches(draft, stages, program)
+    return program
+
+
+cdef inline Py_ssize_t vectors_in_run(const Draft* draft, const Nest* nest) noexcept nogil:
+    if nest.kind != MATRIX:
+        return 1
+    return ceil_div(
+        nest.run * item_bytes(nest.dtype[OUT]), draft.survey.machine.variant.vector_bytes
+    )
+
+
+cdef Py_ssize_t table_length(const Draft* draft, const Nest* nest) noexcept nogil:
+    return (
+        nest.steps[OUTER_LOOP] + nest.steps[ROW_LOOP] + nest.steps[SUM_LOOP]
+        + nest.steps[COLUMN_LOOP] * vectors_in_run(draft, nest)
+    )
+
+
+cdef Kernel kernel_for(const Draft* draft, const Nest* nest) noexcept nogil:
+    cdef const KernelSet* kernels = draft.survey.machine.variant.sets[nest.dtype[OUT] & FLOAT64]
+    if nest.kind == BLAS:
+        return NULL
+    if nest.kind == MATRIX and nest.dtype[IN_A] != nest.dtype[IN_B]:
+        return kernels.mixed_matrix
+    return kernels.by_kind[nest.kind][is_complex(nest.dtype[OUT])]
+
+
+cdef Offsets* write_call(
+    const Draft* draft, const Nest* nest, Call* call, Offsets* table
+) noexcept nogil:
+    """Returns the end of the tables."""
+    call.kernel = kernel_for(draft, nest)
+    call.loops.run = nest.run
+    call.loops.source = nest.dtype[IN_A]
+    table = write_loop(nest, OUTER_LOOP, write_origin(table), &call.loops.outer, table)
+    table = write_loop(nest, ROW_LOOP, write_origin(table), &call.loops.rows, table)
+    table = write_loop(nest, SUM_LOOP, write_origin(table), &call.loops.sums, table)
+    cdef Py_ssize_t first = (
+        write_vectors(draft, nest, table) if nest.kind == MATRIX else write_origin(table)
+    )
+    return write_loop(nest, COLUMN_LOOP, first, &call.loops.columns, table)
+
+
+cdef inline Py_ssize_t write_origin(Offsets* table) noexcept nogil:
+    table.a = table.b = table.c = 0
+    return 1
+
+
+cdef Py_ssize_t write_vectors(const Draft* draft, const Nest* nest, Offsets* table) noexcept nogil:
+    cdef Py_ssize_t i, width = draft.survey.machine.variant.vector_bytes
+    cdef Py_ssize_t size = nest.run * item_bytes(nest.dtype[OUT])
+    for i in range(vectors_in_run(draft, nest)):
+        table[i].b = table[i].c = i * width
+        table[i].lanes = min(width, size - i * width) // item_bytes(nest.dtype[OUT] & FLOAT64)
+    return vectors_in_run(draft, nest)
+
+
+cdef Offsets* write_loop(
+    const Nest* nest, int which, Py_ssize_t count, Loop* loop, Offsets* table
+) noexcept nogil:
+    """Repeat the table's first `count` entries along each of the loop's axes."""
+    cdef const Axis* axis
+    cdef Py_ssize_t j
+    cdef int i
+    for i in range(nest.loops[which].count):
+        axis = &nest.axes[nest.loops[which].at[i]]
+        for j in range(count * (axis.extent - 1)):
+            table[count + j].a = table[j].a + axis.stride[IN_A]
+            table[count + j].b = table[j].b + axis.stride[IN_B]
+            table[count + j].c = table[j].c + axis.stride[OUT]
+        count *= axis.extent
+    loop.count, loop.at = count, table
+    return table + count
+
+
+cdef Runs fetched_runs(const Draft* draft, const Stages* stages, int which) noexcept nogil:
+    if tiles_in(draft, ALL_GROUPS) == 1 or not looks_ahead(draft, which):
+        return Runs(0, 0, 0)
+    cdef Runs runs = runs_of(draft.survey, stages.extent, which)
+    return runs if runs.count <= MAX_FETCHED_RUNS else Runs(0, 0, 0)
+
+
+cdef void write_region(
+    const Draft* draft, const Stages* stages, int which, Runs runs, Program* program,
+    Py_ssize_t* starts,
+) noexcept nogil:
+    cdef const AxisOrder* order = &draft.survey.order[which]
+    cdef Region* region = &program.regions[which]
+    cdef Py_ssize_t j, stride, extent, count = 1
+    cdef int i
+    starts[0] = 0
+    for i in range(order.count):
+        stride = draft.survey.axes[order.at[i]].stride[which]
+        extent = stages.extent[order.at[i]]
+        if i < runs.leading:
+            starts[0] += min(stride, 0) * (extent - 1)
+            continue
+        for j in range(count * (extent - 1)):
+            starts[count + j] = starts[j] + stride
+        count *= extent
+    region.starts, region.count, region.bytes, region.step = starts, count, runs.bytes, CACHE_LINE
+    if runs.bytes == item_bytes(draft.survey.dtype[which]):
+        region.bytes = 1  # one fetch is enough for one element
+    if which == OUT and stages.nests[OUT if is_packed(draft, OUT) else MAIN].kind == STREAM_RUNS:
+        region.step = runs.bytes  # only the lines at its two ends are read
+    program.lines[which] = count * (ceil_div(region.bytes - 1, region.step) + 1)
+
+
+cdef void share_fetches(const Draft* draft, const Stages* stages, Program* program) noexcept nogil:
+    cdef double total = 0
+    cdef int stage
+    for stage in range(4):
+        program.calls[stage].share = stage_time(draft, stages, stage)
+        total += program.calls[stage].share
+    for stage in range(4):
+        program.calls[stage].share /= total

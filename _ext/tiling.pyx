@@ -1,0 +1,291 @@
+"""Choose the box that one tile covers, and the order in which tiles are visited."""
+
+from libc.string cimport memcpy
+
+from tensorops._ext.draft cimport (
+    BATCH, BLAS, COLUMNS, INNER, KEPT_GROUPS, ROWS, SUMMED_GROUPS, AxisOrder, Survey, ceil_div, groups_of,
+    in_groups, is_packed, list_axes, list_sweep, tiles_in,
+)
+from tensorops._ext.kernels cimport DOT, DOT_SUM, MATRIX
+from tensorops._ext.problem cimport ABSENT, FLOAT64, IN_A, MAX_DIMS, OUT, item_bytes
+
+cdef enum:
+    MAX_STEPS = 1024       # of one table of offsets, and of one unblocked sum
+    MAX_DOT_TERMS = 32768  # these are spread over many lanes
+    MAX_BLAS_TERMS = 8192
+    SHORTEST_RUN = 128     # bytes; below this, most of a cache line is wasted
+    WIDE = 160             # matrices with no side below this are worth BLAS's large tiles
+
+
+cdef inline double volume(const Draft* draft, int groups) noexcept nogil:
+    cdef double elements = 1
+    cdef int axis
+    for axis in range(draft.survey.rank):
+        if in_groups(draft.survey, groups, axis):
+            elements *= draft.tile[axis]
+    return elements
+
+
+cdef double footprint(const Draft* draft, int which) noexcept nogil:
+    """The bytes of an array's tile, in the type that the kernel sees."""
+    cdef const AxisOrder* order = &draft.survey.order[which]
+    cdef double size = 0 if draft.held[which] == ABSENT else item_bytes(draft.held[which])
+    cdef int i
+    for i in range(order.count):
+        size *= draft.tile[order.at[i]]
+    return size
+
+
+cdef Py_ssize_t even_share(const Draft* draft, int axis, double wanted) noexcept nogil:
+    """A tile extent near `wanted` that cuts the axis evenly, in whole cache lines if it can."""
+    cdef Py_ssize_t extent = draft.survey.axes[axis].extent
+    if 1.4 * wanted >= extent:
+        return extent
+    cdef Py_ssize_t size = ceil_div(extent, <Py_ssize_t>(extent / max(wanted, 1) + 0.6))
+    cdef Py_ssize_t unit = 8 if draft.survey.product & FLOAT64 else 16
+    if size <= unit // 2:
+        return size
+    return min(extent, ceil_div(size, unit) * unit)
+
+
+cdef void widen(Draft* draft, const AxisOrder* order, double wanted) noexcept nogil:
+    """Grow the tile along the listed axes, first ones first, to about `wanted` elements."""
+    cdef double have = 1, others
+    cdef int i, axis
+    for i in range(order.count):
+        have *= draft.tile[order.at[i]]
+    for i in range(order.count):
+        if 1.4 * have >= wanted:
+            return
+        axis = order.at[i]
+        others = have / draft.tile[axis]
+        draft.tile[axis] = max(draft.tile[axis], even_share(draft, axis, wanted / others))
+        have = others * draft.tile[axis]
+
+
+cdef double run_length(const Draft* draft, const AxisOrder* order) noexcept nogil:
+    """The elements that the tile takes in a row, in this order."""
+    cdef double have = 1
+    cdef int i
+    for i in range(order.count):
+        have *= draft.tile[order.at[i]]
+        if draft.tile[order.at[i]] < draft.survey.axes[order.at[i]].extent:
+            break
+    return have
+
+
+cdef void lengthen_run(Draft* draft, const AxisOrder* order, double wanted) noexcept nogil:
+    cdef double have = 1
+    cdef int i, axis
+    for i in range(order.count):
+        if 1.4 * have >= wanted:
+            return
+        axis = order.at[i]
+        draft.tile[axis] = max(draft.tile[axis], even_share(draft, axis, wanted / have))
+        have *= draft.tile[axis]
+        if draft.tile[axis] < draft.survey.axes[axis].extent:
+            return
+
+
+cdef bint is_wide(const Draft* draft) noexcept nogil:
+    cdef const double* sides = &draft.survey.volume[0]
+    return draft.strategy.method == BLAS and (
+        not draft.strategy.packed or min(sides[ROWS], sides[COLUMNS], sides[INNER]) >= WIDE
+    )
+
+
+cdef bint is_matrix_product(const Draft* draft) noexcept nogil:
+    return draft.strategy.method in (BLAS, MATRIX)
+
+
+cdef Py_ssize_t most_terms(const Draft* draft) noexcept nogil:
+    if draft.strategy.method == BLAS:
+        return MAX_BLAS_TERMS
+    return MAX_DOT_TERMS if draft.strategy.method in (DOT, DOT_SUM) else MAX_STEPS
+
+
+cdef bint fits_in_cache(const Draft* draft) noexcept nogil:
+    """The cache must hold this tile, the next one, and an input that both share."""
+    cdef double cache = draft.survey.machine.cache_bytes
+    cdef double shared = footprint(draft, draft.survey.smaller)
+    cdef double moving = footprint(draft, 1 - draft.survey.smaller) + footprint(draft, OUT)
+    if volume(draft, SUMMED_GROUPS) > most_terms(draft):
+        return False
+    if is_matrix_product(draft):
+        return moving <= 0.25 * cache and shared <= 0.5 * cache
+    return moving + shared <= 0.25 * cache
+
+
+cdef void fit_tile(Draft* draft) noexcept nogil:
+    cdef const Survey* survey = draft.survey
+    cdef int axis, group, which
+    for axis in range(survey.rank):
+        draft.tile[axis] = survey.axes[axis].extent
+    if fits_in_cache(draft):
+        return
+    for axis in range(survey.rank):
+        draft.tile[axis] = 1
+    if is_wide(draft):
+        fit_wide_product(draft)
+    else:
+        for group in range(8):  # the axes along which the kernel's vectors lie
+            if group == COLUMNS or not is_matrix_product(draft):
+                lengthen_run(draft, &draft.chain[group], vectors(draft, 3))
+        for which in range(3):
+            if is_large(survey, which):
+                lengthen_run(draft, &survey.order[which], shortest_run(draft, which))
+        if is_matrix_product(draft):
+            fit_thin_product(draft)
+    fill_cache(draft)
+    enforce_limits(draft)
+
+
+cdef inline bint is_large(const Survey* survey, int which) noexcept nogil:
+    return survey.bytes[which] > 0.25 * survey.machine.cache_bytes
+
+
+cdef inline double shortest_run(const Draft* draft, int which) noexcept nogil:
+    cdef double size = min(<double>SHORTEST_RUN, draft.survey.machine.cache_bytes / 64.0)
+    return size / item_bytes(draft.survey.dtype[which])
+
+
+cdef inline double vectors(const Draft* draft, int count) noexcept nogil:
+    return count * draft.survey.machine.variant.vector_bytes / <double>item_bytes(draft.held[OUT])
+
+
+cdef void fit_thin_product(Draft* draft) noexcept nogil:
+    """A block of the smaller input stays in cache while the other two arrays pass by."""
+    cdef const Survey* survey = draft.survey
+    cdef double cache = survey.machine.cache_bytes
+    cdef double room = 0.3 * cache / item_bytes(draft.held[survey.smaller])
+    cdef int own = ROWS if survey.smaller == IN_A else COLUMNS
+    cdef int other = ROWS + COLUMNS - own
+    widen(draft, &draft.chain[INNER], min(cache / 4096, 384.0))
+    widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), cache / 4096))
+    widen(draft, &draft.chain[other], min(24.0, cache / 256))
+
+
+cdef void fit_wide_product(Draft* draft) noexcept nogil:
+    """BLAS blocks for the caches itself, and repays the largest tile that scratch allows."""
+    cdef const Survey* survey = draft.survey
+    cdef int group, which
+    for which in range(3):
+        if is_packed(draft, which):
+            lengthen_run(draft, &survey.order[which], shortest_run(draft, which))
+    for group in range(8):
+        widen(draft, &draft.chain[group], 1 << 20)
+
+
+cdef void fill_cache(Draft* draft) noexcept nogil:
+    """Double the run whose shortness costs most, for as long as the tile fits."""
+    cdef const Survey* survey = draft.survey
+    cdef Py_ssize_t before[MAX_DIMS]
+    cdef int which, neediest = 0, finished = 0
+    cdef double runs, most, run
+    while finished != 7:
+        most = -1
+        for which in range(3):
+            runs = survey.bytes[which] / item_bytes(survey.dtype[which])
+            runs /= run_length(draft, &survey.order[which])
+            if which == OUT and draft.strategy.stream:
+                runs *= 2  # the ends of its runs cannot be streamed
+            if not finished >> which & 1 and runs > most:
+                neediest, most = which, runs
+        memcpy(before, draft.tile, survey.rank * sizeof(Py_ssize_t))
+        run = run_length(draft, &survey.order[neediest])
+        lengthen_run(draft, &survey.order[neediest], 2 * run)
+        if run_length(draft, &survey.order[neediest]) == run or not fits_in_cache(draft):
+            memcpy(draft.tile, before, survey.rank * sizeof(Py_ssize_t))
+            finished |= 1 << neediest
+
+
+cdef void halve(Draft* draft, int axis) noexcept nogil:
+    cdef Py_ssize_t size = draft.tile[axis]
+    cdef Py_ssize_t half = even_share(draft, axis, size / 2.0)
+    draft.tile[axis] = half if half < size else (size + 1) // 2
+
+
+cdef void halve_longest(Draft* draft, int groups) noexcept nogil:
+    cdef int axis, longest = -1
+    for axis in range(draft.survey.rank):
+        if in_groups(draft.survey, groups, axis) and (
+            longest < 0 or draft.tile[axis] >= draft.tile[longest]
+        ):
+            longest = axis
+    halve(draft, longest)
+
+
+cdef void enforce_limits(Draft* draft) noexcept nogil:
+    """Bound the scratch, the tables, the length of a sum and the time between checks for Ctrl-C."""
+    cdef const Survey* survey = draft.survey
+    cdef double cache = survey.machine.cache_bytes
+    cdef bint wide = is_wide(draft)
+    cdef int which, axis
+    while volume(draft, SUMMED_GROUPS) > most_terms(draft):
+        halve_longest(draft, SUMMED_GROUPS)
+    for which in range(3):
+        if is_packed(draft, which) or not wide:
+            while footprint(draft, which) > (min(8 * cache, 8 << 20) if wide else cache):
+                halve_longest(draft, groups_of(which))
+    while volume(draft, SUMMED_GROUPS | KEPT_GROUPS) * item_bytes(survey.product) > cache * 16384:
+        halve_longest(draft, SUMMED_GROUPS | KEPT_GROUPS)
+    for axis in range(survey.rank):
+        while draft.tile[axis] > MAX_STEPS and not (wide or is_fastest_everywhere(survey, axis)):
+            halve(draft, axis)
+
+
+cdef bint is_fastest_everywhere(const Survey* survey, int axis) noexcept nogil:
+    cdef int which
+    for which in range(3):
+        if survey.axes[axis].stride[which] not in (0, item_bytes(survey.dtype[which])):
+            return False
+    return True
+
+
+cdef void split_tile(Draft* draft, int groups, Py_ssize_t pieces) noexcept nogil:
+    """Cut slow axes of these groups until there are at least `pieces` tiles, if there can be."""
+    cdef AxisOrder axes
+    cdef int i
+    axes.count = 0
+    cdef int shared = groups_of(draft.survey.smaller) & ~(1 << BATCH)
+    list_axes(draft.survey, groups & shared, &axes)  # cut last: the larger input would be read again
+    list_axes(draft.survey, groups & ~shared, &axes)
+    for i in range(axes.count - 1, -1, -1):
+        while draft.tile[axes.at[i]] > 1 and tiles_in(draft, groups) < pieces:
+            halve(draft, axes.at[i])
+
+
+cdef void limit_ragged_axes(Draft* draft) noexcept nogil:
+    """Shrink extents to divisors, where that loses least, until few enough are ragged."""
+    cdef const Survey* survey = draft.survey
+    cdef int axis, ragged, best_axis
+    cdef Py_ssize_t divisor, best_divisor
+    cdef double best
+    while True:
+        ragged, best, best_axis, best_divisor = 0, 0, 0, 1
+        for axis in range(survey.rank):
+            ragged += survey.axes[axis].extent % draft.tile[axis] != 0
+        if ragged <= MAX_RAGGED:
+            return
+        for axis in range(survey.rank):
+            divisor = draft.tile[axis]
+            while survey.axes[axis].extent % divisor:
+                divisor -= 1
+            if best < divisor / <double>draft.tile[axis] < 1:
+                best, best_axis, best_divisor = divisor / <double>draft.tile[axis], axis, divisor
+        draft.tile[best_axis] = best_divisor
+
+
+cdef void order_sweep(Draft* draft) noexcept nogil:
+    """Visit tiles so that the smaller input changes least often, and the largest array in order."""
+    cdef const Survey* survey = draft.survey
+    draft.sweep.count = 0
+    list_sweep(draft, KEPT_GROUPS & ~groups_of(survey.smaller), &draft.sweep)
+    draft.stationary_sweeps = draft.sweep.count
+    list_sweep(draft, KEPT_GROUPS & groups_of(survey.smaller), &draft.sweep)
+    # C then carries the sum from tile to tile, which it may only do at the working precision.
+    draft.sums_outside = (
+        draft.stationary_sweeps > 0 and not draft.strategy.stream
+        and survey.dtype[OUT] == survey.product and tiles_in(draft, SUMMED_GROUPS) > 1
+        and footprint(draft, survey.smaller) > 2 * footprint(draft, OUT)
+    )
