@@ -15,6 +15,7 @@ from adapter_cases import (
 )
 from hypothesis import given, settings
 from torch.autograd import gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from tensorops.adapters.torch import einsum, tensoradd_, tensordot
 from tensorops.adapters.torch._memory import stored_values
@@ -96,6 +97,7 @@ def test_cotangent_of_zeros_without_memory():
     [
         torch.func.grad,
         torch.func.hessian,
+        lambda f: lambda x: torch.func.vjp(f, x)[1](x[0, 0])[0],
         lambda f: torch.func.jacrev(torch.func.jacrev(f)),
         lambda f: torch.func.jacrev(torch.func.jacfwd(f)),
         lambda f: torch.func.jacfwd(torch.func.jacfwd(f)),
@@ -123,6 +125,21 @@ def test_inside_torch_compile():
     theirs = ((x.sin() @ x @ x).cos() + (x @ x).T).exp().sum()
     assert_close(ours.detach(), theirs.detach())
     assert_close(*torch.autograd.grad(ours, x), *torch.autograd.grad(theirs, x))
+
+
+@pytest.mark.parametrize("tracer", [torch.jit.trace, torch.func.linearize])
+@pytest.mark.parametrize(
+    "function", [lambda x: einsum("i,i->i", x, x), lambda x: tensoradd_(x.clone(), x, (0,))]
+)
+def test_tracers_that_would_miss_the_kernels_are_refused(tracer, function):
+    with pytest.raises(RuntimeError, match="cannot be traced"):
+        tracer(function, torch.ones(2))
+
+
+def test_a_traced_backward_pass_is_refused():
+    _, pullback = torch.func.vjp(lambda x: einsum("i,i->", x, x), torch.ones(2))
+    with pytest.raises(RuntimeError, match="cannot be traced"):
+        make_fx(lambda dy: pullback(dy))(torch.ones(()))
 
 
 def test_only_what_a_gradient_reads_is_kept():

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from tensorops.adapters._steps import Step, others
-from tensorops.adapters.torch._memory import stored_values
+from tensorops.adapters.torch._memory import check_not_traced, stored_values
 
 
 class Contraction(torch.autograd.Function):
@@ -18,6 +18,7 @@ class Contraction(torch.autograd.Function):
     @staticmethod
     def forward(*inputs: Any) -> torch.Tensor:
         step, dtype, *operands = inputs
+        check_not_traced()  # a backward pass may be traced on its own
         result = torch.empty(step.shape, dtype=dtype, device="cpu")
         arrays = [stored_values(operand) for operand in operands]
         step.run(result.numpy(), arrays, [operand.is_conj() for operand in operands])

@@ -6,6 +6,7 @@ from typing import ParamSpec
 
 import numpy as np
 import torch
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 P = ParamSpec("P")
 
@@ -15,11 +16,21 @@ def uncompiled(function: Callable[P, torch.Tensor]) -> Callable[P, torch.Tensor]
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> torch.Tensor:
-        # Only when needed, as `disable` imports the whole compiler.
-        run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
-        return run(*args, **kwargs)
+        if torch.compiler.is_dynamo_compiling():  # only then, as `disable` imports the compiler
+            return torch.compiler.disable(function)(*args, **kwargs)
+        check_not_traced()
+        return function(*args, **kwargs)
 
     return wrapper
+
+
+def check_not_traced() -> None:
+    """A tracer would not see the kernels, and its graph would return uninitialised memory."""
+    if torch.jit.is_tracing() or get_proxy_mode() is not None:
+        raise RuntimeError(
+            "tensorops cannot be traced into a graph (by torch.jit.trace, torch.export, make_fx "
+            "or torch.func.linearize); use torch.compile, or torch.einsum"
+        )
 
 
 def check_tensor(caller: str, name: str, value: object) -> None:
