@@ -114,7 +114,7 @@ def _pose_as_pytblis(undo: contextlib.ExitStack) -> None:
 
 
 def _install(undo: contextlib.ExitStack) -> None:
-    _switch.check_version(pyscf, (2, 15), (3, 0))
+    _switch.check_version(pyscf, (2, 13), (3, 0))
     parameters = ("subscripts", "A", "B", "alpha", "beta", "out", "kwargs")
     _switch.check_hook(pyscf, numpy_helper, "contract", *parameters)
     _switch.check_hook(pyscf, numpy_helper, "einsum", "scripts", "tensors", "kwargs")

@@ -81,7 +81,7 @@ _functions = _Functions()
 
 
 def _install(undo: contextlib.ExitStack) -> None:
-    _switch.check_version(quimb, (1, 16), (2, 0))
+    _switch.check_version(quimb, (1, 12), (2, 0))
     for setting in _SETTINGS:
         _switch.check_hook(quimb, quimb.tensor, setting, "backend", "set_globally")
     autoray.autoray.register_module_alias(_BACKEND, f"{__name__}._functions")
