@@ -1,0 +1,38 @@
+"""What the workers run. Each task writes only an array of its own, so it can be run again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import tensorops
+from tensorops.adapters._steps import Step
+
+
+@dataclass(frozen=True)
+class Product:
+    """Called with the operands' blocks at one or more places along the summed axes."""
+
+    step: Step
+    dtype: np.dtype
+    conj: tuple[bool, ...]
+
+    def __call__(self, *blocks: Any, sizes: Mapping[int, int] | None = None) -> np.ndarray:
+        """`sizes` is needed for the output labels that no operand has."""
+        known = dict(sizes or {})
+        for term, block in zip(self.step.inputs, blocks, strict=False):
+            known.update(zip(term, np.shape(block), strict=True))
+        result = np.empty([known[label] for label in self.step.output], self.dtype)
+        count = len(self.step.inputs)
+        for at in range(0, len(blocks), count):
+            self.step.run(result, blocks[at : at + count], self.conj, beta=1 if at else 0)
+        return result
+
+
+def add_partial_sums(first: np.ndarray, *rest: np.ndarray) -> np.ndarray:
+    axes = range(first.ndim)
+    total = tensorops.tensorcopy(first, axes)
+    for partial in rest:
+        tensorops.tensoradd_(total, partial, axes, beta=1)
+    return total
