@@ -1,0 +1,3 @@
+STRATEGIES: tuple[str, ...]
+
+def force(strategy: str | None = None) -> None: ...
