@@ -18,14 +18,18 @@ from benchmarks.harness.options import (
     add_case_options,
     add_thread_option,
     chosen_cases,
+    positive_float,
     positive_int,
 )
 from benchmarks.harness.race import FIRST_CUT
 from benchmarks.harness.tables import duration, on_threads, short_name, table, times
 from tensorops._ext import planner
 
-SUITES = ["contract", "applications", "batched", "small"]
+SUITES = ["contract", "applications", "permute", "trace", "batched", "small"]
 BAD_CHOICE = 1.25
+# Some strategies take minutes where they do not belong. Trusting the model's own estimate to
+# leave one out is circular, so it has to be this many times the best measured time.
+PATIENCE = 4.0
 
 
 @contextmanager
@@ -37,22 +41,25 @@ def forced(strategy: str) -> Iterator[None]:
         planner.force(None)
 
 
-def race_strategies(case: Case, rounds: int) -> Entry:
+def race_strategies(case: Case, rounds: int, patience: float = PATIENCE) -> Entry:
     """The time of each strategy that applies. The entry's route is the planner's own choice."""
     with threadpool_limits(1):  # leaves no thread of NumPy's spinning
         expected = checking.digest(checking.right_answer(case))
     operands, C = case.operands(reused_array), case.initial_output(reused_array)
     (call,) = ours.ways(case, operands, C).values()
     entry = Entry(route=ours.plan(case, operands, C)["strategy"])
-    for strategy in planner.STRATEGIES:
+    for strategy in dict.fromkeys([entry.route, *planner.STRATEGIES]):
         with forced(strategy):
-            if ours.plan(case, operands, C)["strategy"] == strategy:
-                fill_random(C, OUTPUT_SEED)
-                try:
-                    measured = checked_call(call, case, expected)
-                except ValueError as error:
-                    raise SystemExit(f"{strategy} failed on {case}: {error}") from error
-                entry.seconds[strategy], entry.doubt[strategy], _ = measured
+            plan = ours.plan(case, operands, C)
+            if plan["strategy"] != strategy or plan["seconds"] > patience * entry.best + 0.01:
+                continue
+            fill_random(C, OUTPUT_SEED)
+            try:
+                entry.seconds[strategy], entry.doubt[strategy], _ = checked_call(
+                    call, case, expected
+                )
+            except ValueError as error:
+                raise SystemExit(f"{strategy} failed on {case}: {error}") from error
     for _ in range(rounds):
         # A quick call's first time is mostly cache misses, so it is no reason to drop it.
         hopefuls = entry.ways_within(FIRST_CUT * entry.best + 1e-3)
@@ -75,9 +82,8 @@ def row(suite: str, case: Case, entry: Entry) -> dict[str, str]:
         "chosen": entry.route,
         "best": entry.best_way,
         "chosen/best": times(regret(entry)),
-    } | {
-        strategy: duration(entry.seconds[strategy]) if strategy in entry.seconds else "-"
-        for strategy in planner.STRATEGIES
+        "chosen's time": duration(entry.seconds[entry.route]),
+        "raced": str(len(entry.seconds)),
     }
 
 
@@ -93,14 +99,16 @@ def main(arguments: list[str] | None = None) -> None:
     add_case_options(parser, SUITES)
     add_thread_option(parser)
     parser.add_argument("--rounds", type=positive_int, default=3)
+    parser.add_argument(
+        "--patience", type=positive_float, default=PATIENCE,
+        help="skip a strategy estimated at this many times the best time (default: %(default)g)",
+    )  # fmt: skip
     options = parser.parse_args(arguments)
-    cases = [(suite, case) for suite, case in chosen_cases(options) if len(case.inputs) == 2]
-    if not cases:
-        parser.error("no chosen case has two operands")
+    cases = chosen_cases(options)
     for threads in options.threads:
         tensorops.set_num_threads(threads)
         progress = tqdm(cases, unit="case", disable=None)
-        entries = [race_strategies(case, options.rounds) for _, case in progress]
+        entries = [race_strategies(case, options.rounds, options.patience) for _, case in progress]
         print(table([row(*chosen, entry) for chosen, entry in zip(cases, entries, strict=True)]))
         print(f"\nChosen over best, {on_threads(threads)}: {summary([*map(regret, entries)])}\n")
 

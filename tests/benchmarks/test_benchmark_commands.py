@@ -5,8 +5,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from benchmarks import compare, report
-from benchmarks.harness import checking, peers, results, tables
+from benchmarks import compare, cost_model, report
+from benchmarks.harness import checking, ours, peers, results, tables
 from benchmarks.harness.case import Case
 from benchmarks.harness.contender import LIMIT, OURS, Contender, Entry
 from benchmarks.harness.measure import PeakMemory
@@ -19,9 +19,9 @@ from benchmarks.harness.worker import Worker, WorkerError, usable_cores
 CASE = Case("00 ab->ba", "ab->ba", {"a": 3, "b": 4})
 
 
-def result(ours, **others):
+def result(own, **others):
     entries = {name: Entry({"way": seconds}) for name, seconds in others.items()}
-    entries[OURS] = Entry({"way": ours}) if ours else Entry(failures={"way": "wrong result"})
+    entries[OURS] = Entry({"way": own}) if own else Entry(failures={"way": "wrong result"})
     return Result("permute", 1, CASE, entries)
 
 
@@ -131,3 +131,13 @@ def test_both_svd_loops_compute_the_same():
     np.testing.assert_allclose(
         gate_and_split("tensorops", 5)(), gate_and_split("numpy", 5)(), atol=1e-12
     )
+
+
+def test_the_planners_choice_is_raced_against_the_others_and_then_restored():
+    case = Case("", "abc,dbe->adce", dict.fromkeys("abcde", 12), beta=0.5)
+    arrays = case.operands(), case.initial_output()
+    usual = ours.plan(case, *arrays)
+    entry = cost_model.race_strategies(case, rounds=1)
+    assert entry.route == usual["strategy"]
+    assert {entry.route} < set(entry.seconds)
+    assert ours.plan(case, *arrays) == usual
