@@ -16,8 +16,9 @@ SCRATCH_LIMIT = 32 * 2**20  # for each thread
 
 
 def measure(case: Case, threads: int) -> dict[str, str]:
-    # New processes for each case, or scratch kept from the last one would not be counted.
+    # The measured call is its process's first, or scratch kept from before would not be counted.
     with closing(Race(threads, rounds=0)) as race:
+        race.worker(OURS).ask("skip_warm_up", case.interface)
         entries = race.run(case, [OURS, "numpy"])
     ours = entries[OURS]
     if ours.failures:

@@ -66,6 +66,9 @@ class Contender:
             case = Case("warm-up", "ab,bc->ca", dict.fromkeys("abc", 96), interface=interface)
             self.enter(case, expected=[])
 
+    def skip_warm_up(self, interface: Interface) -> None:
+        self.warm.add(interface)
+
     def right_digest(self, case: Case) -> checking.Digest:
         return checking.digest(checking.right_answer(case))
 
@@ -128,6 +131,7 @@ def describe(error: Exception) -> str:
 
 def serve(contender: Contender, connection: Connection) -> None:
     """Answer each (method, arguments) with (result, None) or (None, what went wrong)."""
+    answer: tuple[object, str | None]
     with suppress(EOFError, ConnectionError):  # the other side has gone
         while True:
             method, arguments = connection.recv()
