@@ -1,4 +1,4 @@
-from tensorops._ext.keeper cimport Saved
+from tensorops._ext.keeper cimport Keeper, Saved
 from tensorops._ext.labelling cimport Labelling
 from tensorops._ext.shadows cimport Slot
 
@@ -24,3 +24,7 @@ cdef class Callback(Record):
     cdef list outputs, inputs, values
     cdef object function
     cdef bint is_foreign  # `function` runs the user's code
+
+
+cdef int verify_all(list log, Keeper keeper) except -1
+cdef int pull_all(list log, Keeper keeper) except -1

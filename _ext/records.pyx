@@ -3,6 +3,7 @@
 cimport cython
 
 from tensorops._ext.adjoint cimport Adjoint
+from tensorops._ext.keeper cimport Patch
 from tensorops._ext.problem cimport IN_A, IN_B
 
 
@@ -126,3 +127,32 @@ cdef class Callback(Record):
             [(<Saved>value).array if isinstance(value, Saved) else value for value in self.values],
         )
         return self.is_foreign
+
+
+cdef int verify_all(list log, Keeper keeper) except -1:
+    """Go back through the log, checking every value that the result depends on."""
+    try:
+        for entry in reversed(log):
+            if isinstance(entry, Patch):
+                (<Patch>entry).swap()
+            elif (<Record>entry).spread_life():
+                (<Record>entry).verify(False)
+    finally:
+        keeper.redo()
+    return 0
+
+
+cdef int pull_all(list log, Keeper keeper) except -1:
+    """Go back through the log, running and freeing each record."""
+    cdef bint distrust = False  # the user's pullbacks may write to anything
+    keeper.regions = keeper.index = None  # so that each value goes with its last record
+    try:
+        while log:
+            entry = log.pop()
+            if isinstance(entry, Patch):
+                (<Patch>entry).swap()
+            else:
+                distrust |= (<Record>entry).pull(distrust)
+    finally:
+        keeper.redo()
+    return 0

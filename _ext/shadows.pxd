@@ -1,6 +1,8 @@
 cimport numpy as cnp
 from libc.stdint cimport uint64_t
 
+from tensorops._ext.footprint cimport PlaceIndex
+
 
 cdef class Buffer:
     cdef cnp.dtype dtype
@@ -46,5 +48,15 @@ cdef class Argument(Buffer):
     cdef int before_write(self, cnp.ndarray view, bint replaces_all, bint reads) except -1
     cdef int after_write(self, cnp.ndarray view) except -1
     cdef int note_untracked_write(self, cnp.ndarray target) except -1
+    cdef int note_reshape(self, Slot reshaped) except -1
     cdef int open(self, bint seeded, bint postpone) except -1
     cdef cnp.ndarray close(self, bint seeded)
+
+
+cdef class Claims:
+    cdef str caller
+    cdef PlaceIndex index
+
+    cdef int add(self, object name, cnp.ndarray array, Argument argument) except -1
+    cdef int refuse_overlap(self, object name, cnp.ndarray array) except -1
+    cdef int note_untracked_write(self, cnp.ndarray target) except -1

@@ -8,7 +8,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 
-from tensorops._ext.footprint cimport checksum
+from tensorops._ext.footprint cimport Place, checksum
 from tensorops._ext.overlap cimport overlaps
 
 cnp.import_array()
@@ -137,6 +137,12 @@ cdef class Argument(Buffer):
         self.untracked.append(target.view())
         return 0
 
+    cdef int note_reshape(self, Slot reshaped) except -1:
+        self.reshaped = True
+        if self.given is not None and not self.misfit:
+            self.misfit = not overlaps(reshaped.follow(self.given, False), self.given)
+        return 0
+
     cdef int open(self, bint seeded, bint postpone) except -1:
         """Start the backward pass, in the user's shadow where that is safe.
 
@@ -167,3 +173,42 @@ cdef class Argument(Buffer):
             else:
                 np.add(self.given, self.shadow, out=self.given)
         return self.given
+
+
+@cython.final
+@cython.no_gc
+cdef class Claim(Place):
+    cdef object name
+    cdef cnp.ndarray array
+    cdef Argument argument  # None for a shadow
+
+
+@cython.final
+cdef class Claims:
+    """The memory of the differentiated arguments and their shadows, which must not overlap."""
+
+    def __cinit__(self, str caller):
+        self.caller, self.index = caller, PlaceIndex()
+
+    cdef int add(self, object name, cnp.ndarray array, Argument argument) except -1:
+        cdef Claim claim = Claim.__new__(Claim)
+        self.refuse_overlap(name, array)
+        claim.name, claim.array, claim.argument = name, array, argument
+        return self.index.add(claim, array)
+
+    cdef int refuse_overlap(self, object name, cnp.ndarray array) except -1:
+        cdef Claim claim
+        for claim in self.index.near(array):
+            if overlaps(claim.array, array):
+                raise ValueError(
+                    f"{self.caller}: {name} overlaps {claim.name}. Pass a copy, or pass the memory "
+                    "once and take its views inside the function"
+                )
+        return 0
+
+    cdef int note_untracked_write(self, cnp.ndarray target) except -1:
+        cdef Claim claim
+        for claim in self.index.near(target):
+            if claim.argument is not None and overlaps(claim.array, target):
+                claim.argument.note_untracked_write(target)
+        return 0

@@ -1,7 +1,5 @@
 """The tape: runs operations on tracked values, records them, and pulls them back."""
 
-import numpy as np
-
 from tensorops._ext.hooks import set_write_observer
 
 cimport cython
@@ -9,15 +7,14 @@ cimport numpy as cnp
 from cpython.pythread cimport PyThread_get_thread_ident
 
 from tensorops._ext.adjoint cimport read_scalar
-from tensorops._ext.arguments cimport Factor, as_output, read_factor, result_dtype
-from tensorops._ext.engine cimport check_update, new_result, update
-from tensorops._ext.footprint cimport Place, PlaceIndex, checksum
-from tensorops._ext.keeper cimport Keeper, Patch, Saved
+from tensorops._ext.arguments cimport as_output, result_dtype
+from tensorops._ext.engine cimport check_update, new_result, update as run_update
+from tensorops._ext.footprint cimport checksum
+from tensorops._ext.keeper cimport Keeper, Saved
 from tensorops._ext.labelling cimport Labelling
-from tensorops._ext.overlap cimport overlaps
 from tensorops._ext.problem cimport Signature
-from tensorops._ext.records cimport Callback, Record, Update
-from tensorops._ext.shadows cimport Argument, Buffer, Slot
+from tensorops._ext.records cimport Callback, Update, pull_all, verify_all
+from tensorops._ext.shadows cimport Argument, Buffer, Claims, Slot
 
 cnp.import_array()
 
@@ -77,24 +74,10 @@ cpdef object data_of(object value):
     return (<Value>value)._data if isinstance(value, Value) else value
 
 
-def factor_kind(str caller, str name, value):
-    """The engine's kind of an α or β that may be tracked."""
-    cdef Factor factor
-    read_factor(caller, name, data_of(value), &factor)
-    return <int>factor.kind
-
-
 cdef inline Slot active_slot(object value):
     if isinstance(value, Value) and (<Value>value).slot.buffer.active:
         return (<Value>value).slot
     return None
-
-
-@cython.no_gc
-cdef class ArgumentPlace(Place):
-    cdef cnp.ndarray array
-    cdef object name
-    cdef Argument argument  # None for a shadow
 
 
 @cython.final
@@ -107,12 +90,12 @@ cdef class Tape:
     cdef unsigned long thread
     cdef list log, arguments
     cdef Keeper keeper
-    cdef PlaceIndex places
+    cdef Claims claims
 
     def __cinit__(self, str caller, type value_type, bint check):
         self.caller, self.value_type, self.check = caller, value_type, check
         self.log, self.arguments = [], []
-        self.keeper, self.places = Keeper(self.log), PlaceIndex()
+        self.keeper, self.claims = Keeper(self.log), Claims(caller)
         self.thread = PyThread_get_thread_ident()
 
     @property
@@ -122,9 +105,9 @@ cdef class Tape:
     def argument(self, name, cnp.ndarray data not None, cnp.ndarray shadow):
         """Track a differentiated argument. With no shadow, its gradient is a new array."""
         cdef Argument argument = Argument.__new__(Argument)
-        self.claim(name, data).argument = argument
+        self.claims.add(name, data, argument)
         if shadow is not None:
-            self.claim(f"the shadow of {name}", shadow)
+            self.claims.add(f"the shadow of {name}", shadow, None)
         argument.primal, argument.given, argument.untracked = data, shadow, []
         argument.active = argument.exposed = True
         argument.watched = self.check
@@ -132,21 +115,9 @@ cdef class Tape:
         self.arguments.append(argument)
         return self.track(data, argument)
 
-    cpdef refuse_overlap(self, name, cnp.ndarray array):
-        cdef ArgumentPlace place
-        for place in self.places.near(array):
-            if overlaps(place.array, array):
-                raise ValueError(
-                    f"{self.caller}: {name} overlaps {place.name}. Pass a copy, or pass the memory "
-                    "once and take its views inside the function"
-                )
-
-    cdef ArgumentPlace claim(self, name, cnp.ndarray array):
-        cdef ArgumentPlace place = ArgumentPlace.__new__(ArgumentPlace)
-        self.refuse_overlap(name, array)
-        place.name, place.array = name, array
-        self.places.add(place, array)
-        return place
+    def refuse_overlap(self, name, cnp.ndarray array not None):
+        """Check a constant argument."""
+        self.claims.refuse_overlap(name, array)
 
     cdef Value track(self, cnp.ndarray data, Buffer buffer):
         if not (cnp.PyArray_ISFLOAT(data) or cnp.PyArray_ISCOMPLEX(data)):
@@ -178,14 +149,8 @@ cdef class Tape:
 
     def note_reshape(self, Value reshaped not None):
         """Unlike other views, a reshape can be taken of a shadow only if its layout allows."""
-        if not isinstance(reshaped.slot.buffer, Argument):
-            return
-        cdef Argument argument = <Argument>reshaped.slot.buffer
-        argument.reshaped = True
-        if argument.given is not None and not argument.misfit and reshaped._data.size:
-            argument.misfit = not overlaps(
-                reshaped.slot.follow(argument.given, False), argument.given
-            )
+        if isinstance(reshaped.slot.buffer, Argument) and reshaped._data.size:
+            (<Argument>reshaped.slot.buffer).note_reshape(reshaped.slot)
 
     def expose(self, Value value not None):
         """A read-only view of the data."""
@@ -231,11 +196,8 @@ cdef class Tape:
 
     def observe(self, cnp.ndarray target):
         """Called before tensorops writes to a plain array."""
-        cdef ArgumentPlace place
         self.keeper.protect(target)
-        for place in self.places.near(target):
-            if place.argument is not None and overlaps(place.array, target):
-                place.argument.note_untracked_write(target)
+        self.claims.note_untracked_write(target)
 
     cdef Saved read(self, value, bint differentiated, bint needed):
         """Note that an array is read, and keep it if it is `needed`."""
@@ -315,7 +277,7 @@ cdef class Tape:
                 # An input that was just copied spares the engine a copy of its own.
                 left = left if record.A is None else record.A.array
                 right = right if record.B is None else record.B.array
-                update(caller, data, left, right, &signature, record.alpha, record.beta)
+                run_update(caller, data, left, right, &signature, record.alpha, record.beta)
             elif compute is not ALREADY_DONE:
                 compute()
             if isinstance(buffer, Argument):
@@ -381,7 +343,7 @@ cdef class Tape:
     def close(self):
         """Let go of everything, though the user may still hold tracked values."""
         self.running = False
-        self.log = self.arguments = self.keeper = self.places = None
+        self.log = self.arguments = self.keeper = self.claims = None
 
 
 cdef Value as_target(str caller, object C):
@@ -397,30 +359,3 @@ cdef Value as_target(str caller, object C):
             "such as x[i, j, ...]"
         )
     return <Value>C
-
-
-cdef int verify_all(list log, Keeper keeper) except -1:
-    try:
-        for entry in reversed(log):
-            if isinstance(entry, Patch):
-                (<Patch>entry).swap()
-            elif (<Record>entry).spread_life():
-                (<Record>entry).verify(False)
-    finally:
-        keeper.redo()
-    return 0
-
-
-cdef int pull_all(list log, Keeper keeper) except -1:
-    cdef bint distrust = False  # the user's pullbacks may write to anything
-    keeper.regions = keeper.index = None  # so that each value goes with its last record
-    try:
-        while log:
-            entry = log.pop()
-            if isinstance(entry, Patch):
-                (<Patch>entry).swap()
-            else:
-                distrust |= (<Record>entry).pull(distrust)
-    finally:
-        keeper.redo()
-    return 0

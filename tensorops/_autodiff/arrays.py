@@ -8,11 +8,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tensorops._autodiff import pointwise
 from tensorops._autodiff.operators import apply, assign
-from tensorops._autodiff.updates import aligned, as_snapshot, copy
-from tensorops._ext.arguments import as_input
+from tensorops._autodiff.updates import aligned, as_operand, as_snapshot, copy, update, zeros
 from tensorops._ext.labelling import Labelling
 from tensorops._ext.overlap import overlaps, overlaps_itself
 from tensorops._ext.tape import Value, tape_of
+
+_FIXED_BOUNDS = frozenset({int, type(None)})
 
 
 def _view(a: Value, operation: Any, argument: Any) -> Any:
@@ -31,6 +32,8 @@ def _basic_item(item: Any) -> Any:
         return item
     if type(item) is slice:
         bounds = item.start, item.stop, item.step
+        if _FIXED_BOUNDS.issuperset(map(type, bounds)):
+            return item
         return slice(*[None if x is None else operator.index(x) for x in bounds])
     if isinstance(item, (bool, np.ndarray)) or not hasattr(item, "__index__"):
         raise TypeError(
@@ -134,13 +137,14 @@ def total(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
 
 
 def vdot(a: Any, b: Any) -> Any:
-    tape = tape_of((a, b))
-    a, b = (x if isinstance(x, Value) else as_input("vdot", "an operand", x) for x in (a, b))
+    a, b = as_operand("vdot", "a", a), as_operand("vdot", "b", b)
     if a.size != b.size:
         raise ValueError(f"vdot: the operands have {a.size} and {b.size} elements")
     if a.shape != b.shape:
         a, b = a.reshape(-1), b.reshape(-1)
-    return as_snapshot(tape.update("vdot", aligned(0, a.ndim, b.ndim, True), None, a, b, 1, 0))
+    result = zeros((), np.result_type(a.dtype, b.dtype), (a, b))
+    update("vdot", aligned(0, a.ndim, b.ndim, True), result, a, b, 1, 0)
+    return as_snapshot(result)
 
 
 def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorops._autodiff.trees import contains, map_leaves
 from tensorops._autodiff.updates import real_part_copy, update
 from tensorops._ext.arguments import as_input
 from tensorops._ext.slicing import OneHot
@@ -23,13 +24,12 @@ def custom_vjp(rule: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[
 
     @functools.wraps(rule, updated=())
     def operation(*inputs: Any, **options: Any) -> Any:
-        if _has_tracked([options, *(x for x in inputs if not isinstance(x, Value))]):
+        if contains((Value,), [options, *(x for x in inputs if not isinstance(x, Value))]):
             raise TypeError(f"{name}: pass each tracked value as a positional argument of its own")
         tape = tape_of(inputs)
         if tape is None:
             return _call(name, rule, inputs, options)[0]
-        private = {key: _private(x) for key, x in options.items()}
-        returned, pullback = _call(name, rule, list(map(_private, inputs)), private)
+        returned, pullback = _call(name, rule, *map_leaves(_private, "", (inputs, options)))
         is_tuple = isinstance(returned, (tuple, list))
         outputs = [_adopt(tape, name, x) for x in (returned if is_tuple else [returned])]
         forms = [(x.shape, x.dtype) for x in outputs]
@@ -41,15 +41,7 @@ def custom_vjp(rule: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[
     return operation
 
 
-def _has_tracked(tree: Any) -> bool:
-    if isinstance(tree, (list, tuple, dict)):
-        return any(map(_has_tracked, tree.values() if isinstance(tree, dict) else tree))
-    return isinstance(tree, Value)
-
-
-def _private(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_private, value))
+def _private(_name: str, value: Any) -> Any:
     data = data_of(value)
     return data.copy(order="K") if isinstance(data, np.ndarray) else data
 
@@ -58,7 +50,7 @@ def _call(name: str, rule: Any, inputs: Any, options: dict[str, Any]) -> tuple[A
     result = rule(*inputs, **options)
     if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
         raise TypeError(f"{name}: the rule must return (outputs, pullback)")
-    if _has_tracked(result[0]):
+    if contains((Value,), result[0]):
         raise TypeError(f"{name}: the rule used a tracked value that is not one of its arguments")
     return result
 

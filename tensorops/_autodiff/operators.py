@@ -8,7 +8,7 @@ from tensorops._autodiff import pointwise
 from tensorops._autodiff.contractions import contract
 from tensorops._autodiff.updates import aligned, as_operand, as_target, update
 from tensorops._ext.arguments import as_input
-from tensorops._ext.tape import Tape, Value, tape_of
+from tensorops._ext.tape import Tape, Value, data_of, tape_of
 
 _PYTHON_NUMBERS = (float, int, complex, bool)
 _SIGNS: dict[Any, tuple[int, ...]] = {
@@ -87,10 +87,11 @@ def _link_product(tape: Tape, result: Value, a: Any, b: Any) -> None:
 
 def _matmul(a: Any, b: Any) -> Any:
     a, b = as_operand("matmul", "the left operand", a), as_operand("matmul", "the right operand", b)
-    if a.ndim == 0 or b.ndim == 0 or a.shape[-1] != b.shape[-2:][0]:
-        raise ValueError(f"matmul: cannot multiply shapes {a.shape} and {b.shape}")
-    row, column = "i" * (a.ndim > 1), "k" * (b.ndim > 1)
-    return contract("matmul", f"...{row}j,...j{column}->...{row}{column}", a, b)
+    left, right = data_of(a).shape, data_of(b).shape
+    if not left or not right or left[-1] != right[-2:][0]:
+        raise ValueError(f"matmul: cannot multiply shapes {left} and {right}")
+    row, column = "i" * (len(left) > 1), "k" * (len(right) > 1)
+    return contract("matmul", f"...{row}j,...j{column}->...{row}{column}", (a, b), None, {})
 
 
 def _check_fits(caller: str, source: Any, target: Any) -> None:
@@ -102,15 +103,22 @@ def _check_fits(caller: str, source: Any, target: Any) -> None:
         raise ValueError(f"{caller}: cannot broadcast shape {shape} into shape {target.shape}")
 
 
+def _as_source(caller: str, name: str, source: Any, dtype: np.dtype) -> Any:
+    """A Python number takes the target's precision, which also keeps integers on the fast path."""
+    if type(source) in _PYTHON_NUMBERS:
+        return np.asarray(source, np.result_type(dtype, source))
+    return as_operand(caller, name, source)
+
+
 def assign(target: Value, source: Any) -> None:
     """target[...] = source."""
     caller, data = "assignment", target._data
-    source = as_operand(caller, "the value", source)
+    source = _as_source(caller, "the value", source, data.dtype)
     # NumPy lets the source have extra leading axes of size 1.
     if set(source.shape[: max(source.ndim - data.ndim, 0)]) == {1}:
         source = source.reshape(source.shape[source.ndim - data.ndim :])
     _check_fits(caller, source, data)
-    if isinstance(source, Value) and _is_same_view(source._data, data):
+    if isinstance(source, Value) and data.flags.writeable and _is_same_view(source._data, data):
         tape_of((target, source))
         return  # the second half of `x[i] += y`
     update(caller, aligned(data.ndim, source.ndim), target, source, None, 1, 0)
@@ -129,7 +137,7 @@ def update_in_place(ufunc: Any, target: Any, other: Any) -> Any:
     caller = ufunc.__name__
     C = as_target(caller, "the left operand", target)
     if ufunc is np.add or ufunc is np.subtract:
-        source = as_operand(caller, "the right operand", other)
+        source = _as_source(caller, "the right operand", other, C.dtype)
         _check_fits(caller, source, C)
         update(caller, aligned(C.ndim, source.ndim), C, source, None, _SIGNS[ufunc][1], 1)
     elif ufunc is np.multiply or (ufunc is np.divide and not np.ndim(other)):
@@ -150,8 +158,10 @@ def store(ufunc: Any, target: Value, result: Any) -> None:
 def _multiply_in_place(ufunc: Any, target: Value, other: Any) -> None:
     tape, data, caller = tape_of((target, other)), target._data, ufunc.__name__
     factor = other
-    if ufunc is np.divide:
-        factor = _reciprocal(other, data.dtype) if _is_number(other) else apply(ufunc, 1, other)
+    if ufunc is np.divide and _is_number(other):
+        factor = _reciprocal(other, data.dtype)
+    elif ufunc is np.divide:
+        factor = apply(ufunc, data.real.dtype.type(1), other)  # in the target's precision
 
     def compute() -> None:
         ufunc(data, plain(other), out=data)

@@ -15,7 +15,7 @@ Partial = Callable[..., Any]
 
 def _power(dy: Any, x: Any, p: Any) -> Any:
     # At x = 0, an exponent of 0 must give 0 and not 0·∞.
-    return dy * np.conj(p * x ** (p - 1.0 * (p != 0)))
+    return dy * np.conj(p * x ** (p - dy.real.dtype.type(1) * (p != 0)))
 
 
 def _norm(dy: Any, x: Any, y: Any) -> Any:

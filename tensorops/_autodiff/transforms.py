@@ -3,7 +3,7 @@
 import functools
 import numbers
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorops._autodiff.tracked import Tracked
+from tensorops._autodiff.trees import contains, find_leaves, map_leaves
 from tensorops._ext.arguments import as_input, as_output
 from tensorops._ext.overlap import overlaps_itself
 from tensorops._ext.tape import Tape, Value, data_of, tape_of
@@ -92,37 +93,11 @@ def _track_scalar(tape: Tape, caller: str, name: str, value: Any) -> Value:
     return tracked
 
 
-def _map_leaves(function: Callable[[str, Any], Any], name: str, tree: Any) -> Any:
-    """Apply `function` inside lists, tuples and dicts. One in which nothing changes is kept."""
-    if isinstance(tree, dict):
-        keys, old = list(tree), list(tree.values())
-    elif isinstance(tree, (list, tuple)):
-        keys, old = list(range(len(tree))), list(tree)
-    else:
-        return function(name, tree)
-    new = [_map_leaves(function, f"{name}[{k!r}]", x) for k, x in zip(keys, old, strict=True)]
-    if all(map(operator.is_, new, old)):
-        return tree
-    if isinstance(tree, dict):
-        return dict(zip(keys, new, strict=True))
-    return getattr(tree, "_make", list if isinstance(tree, list) else tuple)(new)
-
-
-def _arrays_in(name: str, tree: Any, seen: set[int]) -> Iterator[tuple[str, np.ndarray]]:
-    if isinstance(tree, np.ndarray):
-        yield name, tree
-    elif isinstance(tree, (list, tuple, dict)) and id(tree) not in seen:
-        seen.add(id(tree))
-        for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            if isinstance(item, (np.ndarray, list, tuple, dict)):
-                yield from _arrays_in(f"{name}[{key!r}]", item, seen)
-
-
 def _run(tape: Tape, caller: str, f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Call `f`, and check that it gives None or a real scalar."""
     for key, argument in (*enumerate(args), *kwargs.items()):
         if not isinstance(argument, Value):
-            for name, constant in _arrays_in(f"argument {key}", argument, set()):
+            for name, constant in find_leaves((np.ndarray,), f"argument {key}", argument):
                 tape.refuse_overlap(name, constant)
     result = tape.run(f, tuple(args), kwargs)
     if result is None:
@@ -167,7 +142,6 @@ def autodiff(f: Callable[..., Any], *args: Any, check: bool = True) -> _Result:
 
     def track(name: str, argument: Any) -> Any:
         if not isinstance(argument, (Active, Duplicated)):
-            _refuse_tracked("autodiff", argument)
             return argument
         is_active.append(isinstance(argument, Active))
         if isinstance(argument, Active):
@@ -177,7 +151,10 @@ def autodiff(f: Callable[..., Any], *args: Any, check: bool = True) -> _Result:
         return tape.argument(name, x, dx)
 
     with closing(Tape("autodiff", Tracked, check)) as tape:
-        tracked = [_map_leaves(track, f"argument {i}", x) for i, x in enumerate(args)]
+        tracked = [
+            map_leaves(track, f"argument {i}", x) if contains((Active, Duplicated), x) else x
+            for i, x in enumerate(args)
+        ]
         result = _run(tape, "autodiff", f, tracked, {})
         value = _value_of(result)
         gradients = zip(tape.backward(result), is_active, strict=True)
@@ -210,15 +187,15 @@ def _differentiate(caller: str, f: Any, argnums: Any, check: bool) -> Callable[.
         positions, tracked = _read_argnums(caller, chosen, len(args)), list(args)
         with closing(Tape(caller, Tracked, check)) as tape:
             for i in positions:
-                tracked[i] = _map_leaves(track, f"argument {i}", args[i])
+                tracked[i] = map_leaves(track, f"argument {i}", args[i])
             # `f` may rearrange its lists, so the gradients take their form from a copy.
-            form = _map_leaves(lambda _, x: x._is_scalar, "", [tracked[i] for i in positions])
+            form = map_leaves(lambda _, x: x._is_scalar, "", [tracked[i] for i in positions])
             result = _run(tape, caller, f, tracked, kwargs)
             if result is None:
                 raise TypeError(f"{caller}: the function must return a real scalar, not None")
             value = _value_of(result)
             found = iter(tape.backward(result))
-        gradients = _map_leaves(lambda _, bare: next(found)[()] if bare else next(found), "", form)
+        gradients = map_leaves(lambda _, bare: next(found)[()] if bare else next(found), "", form)
         return value, gradients[0] if is_single else tuple(gradients)
 
     return evaluate

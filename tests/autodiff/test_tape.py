@@ -1,6 +1,7 @@
 """Whole programs: arguments, what the tape copies, and the changes that it detects."""
 
 import contextlib
+import itertools
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorops as to
 from tensorops import Active, Duplicated, autodiff, grad
+from tensorops._ext.footprint import checksum
 
 
 def duplicated(*arrays):
@@ -70,6 +72,13 @@ def test_active_scalars_come_in_argument_order():
     result = autodiff(lambda a, k, b: (k * a * b).real, Active(2.0), 10, Active(3 + 1j))
     assert (result.value, result.grads) == (60, (30, 20))
     assert np.isrealobj(result.grads[0]) and np.iscomplexobj(result.grads[1])
+
+
+def test_constants_are_passed_as_they_are_and_lists_may_hold_duplicated():
+    cyclic, pairs = [], duplicated(np.ones(2), np.ones(2))
+    cyclic.append(cyclic)
+    result = autodiff(lambda xs, c: (c is cyclic) * np.vdot(*xs), pairs, cyclic)
+    assert (result.value, pairs[0].dx.tolist()) == (2, [1, 1])
 
 
 def test_lists_keywords_and_unused_arguments():
@@ -254,6 +263,27 @@ class Through:
 
     def __setitem__(self, index, value):
         to.einsum_(self.array[..., None][index].reshape(-1), "->i", float(value))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "G"])
+def test_checksums_of_parts_add_up_in_any_layout(dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        x = relaid(rng, draw(rng, (3, 5, 71), dtype))
+        splits = [list(x), [x[..., ::2], x[..., 1::2]], [x.T[::-1]]]
+        for parts in splits + [[x.real, x.imag]] * (x.dtype.kind == "c"):
+            assert sum(map(checksum, parts)) % 2**64 == checksum(x) != 0
+
+
+def test_every_swap_and_every_pair_of_sign_flips_changes_the_checksum():
+    x = np.arange(1.0, 81.0)
+    found = {checksum(x)}
+    for i, j in itertools.combinations(range(80), 2):
+        for values in (x[[j, i]], -x[[i, j]]):
+            x[[i, j]] = values
+            found.add(checksum(x))
+            x[[i, j]] = i + 1, j + 1
+    assert len(found) == 1 + 80 * 79
 
 
 def test_a_change_that_is_undone_is_still_found():

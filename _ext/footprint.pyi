@@ -1,0 +1,3 @@
+import numpy as np
+
+def checksum(array: np.ndarray) -> int: ...
