@@ -9,13 +9,12 @@ cimport numpy as cnp
 from tensorops._ext.arguments cimport (
     Factor, as_flag, as_output, kind_of, read_factor, result_dtype,
 )
-from tensorops._ext.call_cache cimport CallCache, as_inputs, freeze, layout_key
+from tensorops._ext.call_cache cimport CallCache, all_arrays, as_inputs, freeze, layout_key
 from tensorops._ext.engine cimport new_result, update
 from tensorops._ext.hooks cimport dispatch, is_plain
-from tensorops._ext.problem cimport (
-    IN_A, IN_B, MAX_LABELS, OUT, Labels, Signature, clear_signature, read_labels,
-)
+from tensorops._ext.problem cimport IN_A, IN_B, Signature
 from tensorops._ext.program cimport Runner
+from tensorops._ext.single_step cimport SingleStep
 from tensorops._ext.workspace cimport Workspace
 
 cnp.import_array()
@@ -26,6 +25,7 @@ cdef tuple C_ORDERED = (None, C_ORDER, SAFE)  # dtype, order, casting
 
 cdef CallCache single_steps = CallCache()  # subscripts -> SingleStep
 cdef CallCache planned_calls = CallCache()  # options and layouts -> Runner
+cdef CallCache label_lists = CallCache()  # labels in lists or tuples -> Subscripts
 cdef dict planner = {}
 
 
@@ -34,75 +34,27 @@ def install_planner(**functions):
     planner.update(functions)
 
 
-cdef class SingleStep:
-    """Subscripts that are one engine update at any sizes, so that new shapes need no planning."""
-
-    cdef Signature signature
-    cdef Py_ssize_t operands  # 0 if the subscripts are not of this kind
-    cdef bint is_view
-
-    def __init__(self, terms):
-        clear_signature(&self.signature)
-        if terms is not None:
-            *inputs, output = terms
-            for i, term in enumerate(inputs):
-                read_labels(term, &self.signature.labels[<int>i])
-            read_labels(output, &self.signature.labels[OUT])
-            self.operands = len(inputs)
-            self.is_view = len(inputs) == 1 and set(inputs[0]) == set(output)
-
-    cdef bint fits(self, A, B, C) noexcept:
-        """Whether the arrays have BLAS types and match exactly, which leaves nothing to decide."""
-        cdef cnp.npy_intp sizes[MAX_LABELS]
-        cdef const Labels* labels = self.signature.labels
-        cdef int i
-        for i in range(labels[IN_A].count + labels[IN_B].count):
-            sizes[i] = -1
-        if not matches(A, &labels[IN_A], sizes):
-            return False
-        if self.operands == 2 and not matches(B, &labels[IN_B], sizes):
-            return False
-        if C is None:
-            return not (self.is_view or (is_fortran(A) or is_fortran(B)))
-        return matches(C, &labels[OUT], sizes) and widens(A, C) and widens(B, C)
-
-
-cdef inline bint matches(object value, const Labels* labels, cnp.npy_intp* sizes) noexcept:
-    cdef int i
-    if not cnp.PyArray_CheckExact(value) or cnp.PyArray_NDIM(<cnp.ndarray>value) != labels.count:
-        return False
-    for i in range(labels.count):
-        if sizes[labels.at[i]] < 0:
-            sizes[labels.at[i]] = cnp.PyArray_DIM(<cnp.ndarray>value, i)
-        elif sizes[labels.at[i]] != cnp.PyArray_DIM(<cnp.ndarray>value, i):
-            return False
-    return cnp.PyArray_TYPE(<cnp.ndarray>value) in (
-        cnp.NPY_DOUBLE, cnp.NPY_CDOUBLE, cnp.NPY_FLOAT, cnp.NPY_CFLOAT
-    )
-
-
-cdef inline bint is_fortran(object array) noexcept:
-    return cnp.PyArray_ISFORTRAN(<cnp.ndarray>array)
-
-
-cdef inline bint widens(object source, object target) noexcept:
-    cdef int old = cnp.PyArray_TYPE(<cnp.ndarray>source)
-    cdef int new = cnp.PyArray_TYPE(<cnp.ndarray>target)
-    return old == new or cnp.PyArray_CanCastSafely(old, new)
+cdef SingleStep find_single_step(subscripts, tuple ranks):
+    key = subscripts if ranks is None else (subscripts, ranks)
+    step = single_steps.get(key)
+    if step is None:
+        step = single_steps.put(key, SingleStep(planner["single_step"](subscripts, ranks)), 2)
+    return <SingleStep>step
 
 
 cdef cnp.ndarray try_single_step(str caller, subscripts, tuple operands, out, alpha, beta, conj):
     """The result, or None if the call needs the planner."""
     cdef Py_ssize_t count = len(operands)
-    if not 1 <= count <= 2 or type(subscripts) is not str:
+    if not 1 <= count <= 2 or not all_arrays(operands):
         return None
-    cdef SingleStep step = <SingleStep>single_steps.get(subscripts)
-    if step is None:
-        step = single_steps.put(subscripts, SingleStep(planner["single_step"](subscripts)), count)
-    if step.operands != count or not step.fits(operands[0], operands[count - 1], out):
+    cdef cnp.ndarray A = <cnp.ndarray>operands[0], B = <cnp.ndarray>operands[count - 1], C
+    cdef SingleStep step = find_single_step(subscripts, None)
+    if step.operands == count and not step.has_ranks(A, B):  # an ellipsis, or a mistake
+        step = find_single_step(subscripts, tuple([(<cnp.ndarray>x).ndim for x in operands]))
+    if step.operands != count or not step.fits(A, B, out):
         return None
-    cdef cnp.ndarray A = <cnp.ndarray>operands[0], C
-    cdef cnp.ndarray B = <cnp.ndarray>operands[1] if count == 2 else None
+    if count == 1:
+        B = None
     cdef Signature signature = step.signature
     if conj is not None:
         conj = read_conj(caller, conj, count)
@@ -195,6 +147,60 @@ cdef inline bint is_number(value) noexcept:
     return is_plain(value) or type(value) is complex or isinstance(value, cnp.generic)
 
 
+cdef tuple read_interleaved(first, tuple rest):
+    """The subscripts and the operands of `einsum(a, labels, b, labels, ...)`."""
+    key = integer_terms(first, rest)
+    subscripts = None if key is None else label_lists.get(key)
+    if subscripts is not None:
+        return subscripts, (first,) + rest[1:len(rest) - 1:2]
+    subscripts, operands = planner["read_call"]("einsum", first, rest)
+    if key is not None:
+        label_lists.put(key, subscripts, len(operands))
+    return subscripts, operands
+
+
+cdef tuple integer_terms(first, tuple rest):
+    """The label lists as a key, or None if they might not be what they compare equal to."""
+    if not cnp.PyArray_Check(first):
+        return None
+    cdef list key = [len(rest)]
+    cdef Py_ssize_t i
+    for i in range(len(rest)):
+        if i % 2 == 0 or i == len(rest) - 1:
+            if type(rest[i]) is not list and type(rest[i]) is not tuple:
+                return None
+            for label in rest[i]:
+                if type(label) is not int and label is not Ellipsis:
+                    return None
+                key.append(label)
+            key.append(None)
+    return tuple(key)
+
+
+cdef object read_label_pair(pair):
+    """The subscripts of `einsum_(C, (input_labels, output_labels), ...)`."""
+    # Other types, such as iterators, may be hashable and yet not read the same twice.
+    if type(pair) is not tuple or not is_made_of_tuples(pair):
+        return planner["read_subscripts"]("einsum_", pair)
+    try:
+        subscripts = label_lists.get(pair)
+    except TypeError:
+        subscripts = None  # the parser says which label is not hashable
+    if subscripts is None:
+        subscripts = planner["read_subscripts"]("einsum_", pair)
+        label_lists.put(pair, subscripts, len(subscripts.inputs))
+    return subscripts
+
+
+cdef bint is_made_of_tuples(tuple pair) except -1:
+    if len(pair) != 2 or type(pair[0]) is not tuple or type(pair[1]) is not tuple:
+        return False
+    for term in <tuple>pair[0]:
+        if type(term) is not tuple:
+            return False
+    return True
+
+
 cdef inline bint has_default_plan(optimize, memory_limit, workspace) noexcept:
     """Whether these options are valid, and of no consequence to a single step."""
     return (
@@ -217,7 +223,7 @@ def einsum(
     if type(subscripts) is not str:
         if subscripts is MISSING:
             raise ValueError("einsum: give subscripts and at least one operand")
-        subscripts, operands = planner["read_call"]("einsum", subscripts, operands)
+        subscripts, operands = read_interleaved(subscripts, operands)
     if not all_plain(operands, out, alpha, beta):
         options = dict(
             out=out, dtype=dtype, order=order, casting=casting, optimize=optimize, alpha=alpha,
@@ -262,7 +268,7 @@ def einsum_(
     output label may repeat, which writes a diagonal, or be in no input, which broadcasts.
     """
     if type(subscripts) is not str:
-        subscripts = planner["read_subscripts"]("einsum_", subscripts)
+        subscripts = read_label_pair(subscripts)
     if not all_plain(operands, C, alpha, beta):
         options = dict(
             alpha=alpha, beta=beta, conj=conj, optimize=optimize, memory_limit=memory_limit,

@@ -2,32 +2,94 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorops._ext.program import Runner, View
 from tensorops._notation import dtypes, runners
-from tensorops._notation.assembly import assemble, list_instructions
+from tensorops._notation.assembly import Instruction, assemble, list_instructions
 from tensorops._notation.layout import arrange, memory_order
-from tensorops._notation.network import Labels, Network, bind
+from tensorops._notation.network import MAX_AXES, Labels, Network, bind
 from tensorops._notation.paths import Path, find_path, left_to_right, read_optimize
 from tensorops._notation.steps import Step, plan_steps
 from tensorops._notation.subscripts import read_subscripts
 
 
-def single_step(subscripts: str) -> tuple[Labels, ...] | None:
-    """The labels of the operands and the output, if one update serves whatever their sizes."""
+class Schedule(NamedTuple):
+    """A checked call, broken into instructions."""
+
+    network: Network
+    path: Path
+    dtype: np.dtype  # what it computes in
+    operand_dtypes: list[np.dtype]  # once `dtype=` has narrowed them
+    fortran: bool  # the order of a new result
+    sliced: Labels  # taken one index at a time, to meet `memory_limit`
+    steps: list[Step]  # of one slice
+    instructions: list[Instruction]
+
+
+def single_step(subscripts: Any, ranks: tuple[int, ...] | None) -> tuple[Labels, ...] | None:
+    """The labels of the operands and the output, if one update serves whatever their sizes.
+
+    Without `ranks`, an ellipsis stands for no axes.
+    """
     try:
         terms = read_subscripts("einsum", subscripts).inputs
-        network = bind("einsum", subscripts, [(2,) * len(term) for term in terms])
+        ranks = ranks or tuple(len(term) - (... in term) for term in terms)
+        network = bind("einsum", subscripts, [(2,) * rank for rank in ranks])
     except ValueError:
         return None  # the full check will say why
-    if len(terms) > 2 or any(... in term or len(term) > 64 for term in terms):
+    if len(ranks) > 2 or max(ranks) > MAX_AXES:
         return None
-    if len(plan_steps(network, left_to_right(len(terms)))) > 1:
+    if len(plan_steps(network, left_to_right(len(ranks)))) > 1:
         return None
     return (*network.inputs, network.output)
+
+
+def schedule_call(
+    caller: str,
+    subscripts: Any,
+    optimize: Any,
+    memory_limit: Any,
+    conj: tuple[bool, ...] | None,
+    numpy_options: tuple[np.dtype | None, Any, Any],
+    operands: Sequence[np.ndarray],
+    out: np.ndarray | None,
+    factor_kinds: tuple[int, int],
+    may_view: bool,
+) -> Schedule | View:
+    """Make every check. The answer holds for any arrays of the same shapes, strides and dtypes.
+
+    `numpy_options` are dtype, order and casting; `factor_kinds` are the kinds of α and β.
+    """
+    requested, order, casting = numpy_options
+    fortran = is_fortran(caller, order, operands)
+    _check_casting(caller, casting)
+    in_place = caller == "einsum_"
+    shapes, given = [x.shape for x in operands], [x.dtype for x in operands]
+    out_shape, out_dtype = (None, None) if out is None else (out.shape, out.dtype)
+    network = bind(caller, subscripts, shapes, out_shape, in_place=in_place)
+    path, limit = choose_path(caller, network, given, optimize, memory_limit)
+    if may_view and network.is_view:
+        return View(network.inputs[0], network.output)
+
+    if out_dtype is not None and in_place:
+        dtype = dtypes.in_place_dtype(caller, given, out_dtype)
+    else:
+        dtype = dtypes.numpy_dtype(caller, given, out_dtype, requested, casting, factor_kinds[0])
+    for holder in (dtype,) if out_dtype is None else (dtype, out_dtype):
+        dtypes.check_factors(caller, factor_kinds, holder)
+    cast = [t if in_place or np.can_cast(t, dtype) else dtype for t in given]
+
+    new_order = network.output[::-1] if fortran else network.output
+    output_order = new_order if out is None else memory_order(network.output, out)
+    sliced, part, steps = slice_to_fit(network, path, limit)
+    steps = arrange(part, steps, list(map(memory_order, network.inputs, operands)), output_order)
+    conjugated = {i for i, flag in enumerate(conj or ()) if flag}
+    results = {len(operands) + len(steps) - 1: dtype}
+    instructions = list_instructions(part, steps, cast, dtype, results, conjugated)
+    return Schedule(network, path, dtype, cast, fortran, sliced, steps, instructions)
 
 
 def plan_call(
@@ -42,58 +104,30 @@ def plan_call(
     factor_kinds: tuple[int, int],
     may_view: bool,
 ) -> Runner:
-    """What runs this call, and any other with the same options, shapes, strides and dtypes.
-
-    `numpy_options` are dtype, order and casting.
-    """
-    requested, order, casting = numpy_options
-    fortran = is_fortran(caller, order, operands)
-    _check_casting(caller, casting)
-    in_place = caller == "einsum_"
-    shapes = [x.shape for x in operands]
-    network = bind(
-        caller, subscripts, shapes, None if out is None else out.shape, in_place=in_place
-    )
-    given = [x.dtype for x in operands]
-    path, limit = choose_path(caller, network, given, optimize, memory_limit)
-    if may_view and network.is_view:
-        return View(network.inputs[0], network.output)
-    if out is not None and in_place:
-        dtype = dtypes.in_place_dtype(caller, given, out.dtype)
-    else:
-        target = None if out is None else out.dtype
-        dtype = dtypes.numpy_dtype(caller, given, target, requested, casting, factor_kinds[0])
-    for name, kind in zip(("alpha", "beta"), factor_kinds, strict=True):
-        dtypes.check_factor(caller, name, kind, dtype)
-        if out is not None:
-            dtypes.check_factor(caller, name, kind, out.dtype)
-    cast = [t if in_place or np.can_cast(t, dtype) else dtype for t in given]
-
-    if out is not None:
-        output_order = memory_order(network.output, out)
-    else:
-        output_order = network.output[::-1] if fortran else network.output
-    orders = [memory_order(term, x) for term, x in zip(network.inputs, operands, strict=True)]
-    sliced, part, steps = slice_to_fit(network, path, limit)
+    """What runs the call that `schedule_call` checks."""
+    options = optimize, memory_limit, conj, numpy_options
+    schedule = schedule_call(caller, subscripts, *options, operands, out, factor_kinds, may_view)
+    if isinstance(schedule, View):
+        return schedule
+    network, dtype, sliced = schedule.network, schedule.dtype, schedule.sliced
+    is_empty = 0 in network.sizes
     runner: Runner
-    if 0 in network.sizes:
+    if is_empty:
         runner = runners.EmptySum(caller)
     else:
-        steps = arrange(part, steps, orders, output_order)
-        conjugated = {i for i, flag in enumerate(conj or ()) if flag}
-        results = {len(operands) + len(steps) - 1: dtype}
-        instructions = list_instructions(part, steps, cast, dtype, results, conjugated)
-        runner = assemble(caller, instructions, fortran=fortran)
-        if sliced:
-            runner = runners.Sliced(caller, runner, network, sliced)
+        runner = assemble(caller, schedule.instructions, fortran=schedule.fortran)
+    if sliced:
+        runner = runners.Sliced(caller, runner, network, sliced)
     if sliced and (dtype in (np.float16, object) or (out is not None and out.dtype != dtype)):
         # Partial sums must not be rounded on the way, nor left in `out` by a failure.
         runner = runners.CastResult(runner, dtypes.intermediate_dtype(dtype, [dtype]))
-    elif out is not None and not _engine_can_store(dtype, out.dtype, requested):
+    elif out is not None and not _engine_can_store(dtype, out.dtype, numpy_options[0]):
         runner = runners.CastResult(runner, dtype)
-    if out is None and (sliced or 0 in network.sizes):
-        runner = runners.NewResult(runner, network.shape(network.output), dtype, fortran)
-    return runner if cast == given else runners.CastOperands(runner, cast)
+    if out is None and (sliced or is_empty):
+        runner = runners.NewResult(runner, network.shape(network.output), dtype, schedule.fortran)
+    if schedule.operand_dtypes != [x.dtype for x in operands]:
+        runner = runners.CastOperands(runner, schedule.operand_dtypes)
+    return runner
 
 
 def choose_path(
@@ -109,13 +143,13 @@ def slice_to_fit(
     network: Network, path: Path, limit: int | None
 ) -> tuple[Labels, Network, list[Step]]:
     """Labels to take one index at a time so as to meet `limit`; that slice; and its steps."""
+    if limit is None or 0 in network.sizes:
+        return (), network, plan_steps(network, path)
     sliced: list[int] = []
     while True:
         steps = plan_steps(network, path)
-        excess: Counter[int] = Counter()
-        for step in steps[:-1] if limit is not None and 0 not in network.sizes else ():
-            if limit is not None and network.elements(step.output) > limit:
-                excess.update(label for label in step.output if network.sizes[label] > 1)
+        oversized = [step.output for step in steps[:-1] if network.elements(step.output) > limit]
+        excess = Counter(x for labels in oversized for x in labels if network.sizes[x] > 1)
         if not excess:
             return tuple(sliced), network, steps
         # The label in most of the oversized intermediates; of those, the one with fewest slices.

@@ -49,10 +49,11 @@ def in_place_dtype(caller: str, operands: Sequence[np.dtype], target: np.dtype) 
     return promote([target] if target.kind in "iu" else [*operands, target])
 
 
-def check_factor(caller: str, name: str, kind: int, dtype: np.dtype) -> None:
-    if np.result_type(dtype, WEAK_SCALARS[kind]).kind != dtype.kind:
-        noun = ("boolean", "an integer", "a float", "complex")[kind]
-        raise TypeError(f"{caller}: {name} is {noun}, which a result of dtype {dtype} cannot hold")
+def check_factors(caller: str, kinds: tuple[int, int], dtype: np.dtype) -> None:
+    for name, kind in zip(("alpha", "beta"), kinds, strict=True):
+        if np.result_type(dtype, WEAK_SCALARS[kind]).kind != dtype.kind:
+            noun = ("boolean", "an integer", "a float", "complex")[kind]
+            raise TypeError(f"{caller}: {name} is {noun}, which a {dtype} result cannot hold")
 
 
 def promote(dtypes: Sequence[np.dtype]) -> np.dtype:

@@ -9,13 +9,11 @@ from numpy.lib.stride_tricks import as_strided
 from tensorops._ext.call_cache import as_inputs, has_hook
 from tensorops._ext.engine import labelled_plan
 from tensorops._ext.hooks import dispatch
-from tensorops._ext.program import spell_bytes
-from tensorops._notation.assembly import Instruction, list_instructions, workspace_bytes
-from tensorops._notation.calls import choose_path, is_fortran
-from tensorops._notation.dtypes import promote
-from tensorops._notation.layout import arrange, memory_order
-from tensorops._notation.network import Labels, Network, Shape, bind
-from tensorops._notation.steps import Step, plan_steps
+from tensorops._ext.program import View, spell_bytes
+from tensorops._notation.assembly import Instruction, workspace_bytes
+from tensorops._notation.calls import Schedule, schedule_call
+from tensorops._notation.network import Labels, Network, Shape
+from tensorops._notation.steps import Step
 from tensorops._notation.subscripts import read_call, spell
 
 _HEADER = ("step", "operands", "subscripts", "shape", "route", "packed", "flops", "scratch bytes")
@@ -33,40 +31,33 @@ def explain(subscripts: Any, *operands: Any) -> str:
     arrays = as_inputs(
         "explain", [_stand_in(x.shape, x.dtype) if has_hook(x) else x for x in operands]
     )
-    network = bind("explain", labels, [x.shape for x in arrays])
-    title = (
-        f"{_spell(network, network.inputs, network.output)}, shape {network.shape(network.output)}"
-    )
-    if network.is_view or 0 in network.sizes:
-        route = "view" if network.is_view else "scale (an empty sum)"
-        return f"{title}\npath: []\nroute: {route}\nflops: 0\nscratch bytes: 0"
-    dtypes = [x.dtype for x in arrays]
-    path, _ = choose_path("explain", network, dtypes, "auto", None)
-    fortran = is_fortran("explain", "K", arrays)
-    orders = [memory_order(term, x) for term, x in zip(network.inputs, arrays, strict=True)]
-    output_order = network.output[::-1] if fortran else network.output
-    steps = arrange(network, plan_steps(network, path), orders, output_order)
-    dtype = promote(dtypes)
-    results = {len(arrays) + len(steps) - 1: dtype}
-    instructions = list_instructions(network, steps, dtypes, dtype, results)
-    plans = _engine_plans(instructions, arrays, fortran)
+    options = "auto", None, None, (None, "K", "safe")
+    schedule = schedule_call("explain", labels, *options, arrays, None, (0, 0), may_view=True)
+    if isinstance(schedule, View):
+        return "path: []\nroute: view\nflops: 0\nscratch bytes: 0"
+    if 0 in schedule.network.sizes:
+        return "path: []\nroute: scale (an empty sum)\nflops: 0\nscratch bytes: 0"
+    return "\n".join(_report(schedule, arrays))
+
+
+def _report(schedule: Schedule, operands: Sequence[np.ndarray]) -> list[str]:
+    network, steps, instructions = schedule.network, schedule.steps, schedule.instructions
+    plans = _engine_plans(instructions, operands, schedule.fortran)
     flops = [_flops(network, s, x.dtype) for s, x in zip(steps, instructions, strict=True)]
     rows = [
-        (at + 1, *_describe(network, step, len(arrays), plan), count, plan["scratch_bytes"])
+        (at + 1, *_describe(network, step, len(operands), plan), count, plan["scratch_bytes"])
         for at, (step, plan, count) in enumerate(zip(steps, plans, flops, strict=True))
     ]
     largest = max((x.nbytes for x in instructions[:-1]), default=0)
-    return "\n".join(
-        [
-            f"{title}, {dtype}",
-            f"path: {list(path)}",
-            *_table([_HEADER, *rows]),
-            f"flops: {sum(flops)}",
-            f"scratch bytes: {max(plan['scratch_bytes'] for plan in plans)}",
-            f"intermediates: {spell_bytes(largest)} at most each, "
-            f"{spell_bytes(workspace_bytes(instructions))} in a workspace",
-        ]
-    )
+    return [
+        f"{_spell(network, network.inputs, network.output)} in {schedule.dtype}",
+        f"path: {list(schedule.path)}",
+        *_table([_HEADER, *rows]),
+        f"flops: {sum(flops)}",
+        f"scratch bytes: {max(plan['scratch_bytes'] for plan in plans)}",
+        f"largest intermediate: {spell_bytes(largest)}",
+        f"workspace: {spell_bytes(workspace_bytes(instructions))}",
+    ]
 
 
 def _stand_in(shape: Shape, dtype: np.dtype, fortran: bool = False) -> np.ndarray:
@@ -85,10 +76,11 @@ def _engine_plans(
     plans = []
     for x in instructions:
         pairs = zip([values[i] for i in x.operands], x.labels, strict=False)
+        inputs: list[Any] = [item for pair in pairs for item in pair]
         values.append(None)
         try:
             values[-1] = _stand_in(x.shape, x.dtype, fortran and x.is_result)
-            plan = labelled_plan(values[-1], x.labels[-1], *(item for p in pairs for item in p))
+            plan = labelled_plan(values[-1], x.labels[-1], *inputs)
         except (ValueError, OverflowError, TypeError):  # this value or an input exceeds 2^63 bytes
             plan = {"route": "too large", "packed": (), "scratch_bytes": 0}
         plans.append(plan)

@@ -1,6 +1,5 @@
 """Choose the order of each intermediate's axes."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,9 +32,7 @@ def arrange(
         for value in operands:
             if value >= first:
                 partner = [x for other in operands if other != value for x in orders[other]]
-                orders[value] = _as_matrices(
-                    orders[value], partner, orders[result], steps[value - first]
-                )
+                orders[value] = _as_matrices(orders[value], partner, orders[result])
     labels = [*network.inputs, *orders[first:-1], steps[-1].output]
     return [
         Step(step.operands, tuple(labels[i] for i in step.operands), labels[result])
@@ -43,12 +40,12 @@ def arrange(
     ]
 
 
-def _as_matrices(own: Labels, partner: Sequence[int], result: Labels, producer: Step) -> Labels:
+def _as_matrices(own: Labels, partner: Sequence[int], result: Labels) -> Labels:
+    """Group the labels by their role in the step that reads them, each in its neighbour's order.
+
+    The engine vectorises along the result's fastest axis, so that axis comes last here too.
+    """
     batch = tuple(x for x in result if x in own and x in partner)
     free = tuple(x for x in result if x in own and x not in partner)
     summed = unique(x for x in (*partner, *own) if x in own and x not in result)
-
-    def breaks(order: Labels) -> int:
-        return len(list(itertools.groupby(order, lambda x: [x in t for t in producer.inputs])))
-
-    return min(batch + free + summed, batch + summed + free, key=breaks)
+    return free + summed + batch if batch[-1:] == result[-1:] else batch + summed + free

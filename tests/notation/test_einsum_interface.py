@@ -276,6 +276,8 @@ def test_repeated_calls_run_no_python_code():
         einsum("...j,...j", M, M)
         einsum("ij,jk,kl", M, M, M, optimize=[(0, 1), (0, 1)], workspace=workspace)
         einsum_(C, "i->ii", M[0], alpha=2.0, conj=[True])
+        einsum(M, [0, 1], M, [1, ...], [..., 0])
+        einsum_(C, (((0, 1), (1, "k")), (0, "k")), M, M)
         tensordot(M, M, ([0], [1]))
         expression(M, M, M, out=C)
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tensorops import Workspace, einsum, einsum_, einsum_expression, explain
 from tensorops._ext.call_cache import CallCache
+from tensorops._notation.layout import arrange
 from tensorops._notation.network import bind
 from tensorops._notation.paths import find_path, left_to_right
 from tensorops._notation.steps import plan_steps
@@ -64,6 +65,20 @@ def test_labels_of_one_operand_are_summed_before_the_product():
     network = bind("test", "ix,jy->ij", [(2, 3), (2, 3)])
     steps = plan_steps(network, left_to_right(2))
     assert [step.operands for step in steps] == [(0,), (1,), (2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("spec", "layout"),
+    [
+        ("ak,bl,lkc->cba", "lkba"),  # summed as in the partner, then free as in the output
+        ("zak,zl,zkl->za", "zkla"),
+        ("zak,zl,zkl->az", "aklz"),
+    ],
+)
+def test_an_intermediate_is_a_matrix_to_the_step_that_reads_it(spec, layout):
+    network = bind("test", spec, [x.shape for x in random_operands(spec)])
+    steps = arrange(network, plan_steps(network, left_to_right(3)), network.inputs, network.output)
+    assert "".join(network.names[x] for x in steps[0].output) == layout
 
 
 def test_the_cache_forgets_its_oldest_entries():
