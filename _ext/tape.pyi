@@ -8,7 +8,7 @@ from tensorops._ext.labelling import Labelling
 _Class = TypeVar("_Class", bound=type)
 
 class Value:
-    _data: np.ndarray
+    _array: np.ndarray
     _is_scalar: bool
     _is_weak: bool
 

@@ -31,7 +31,8 @@ cdef object ALREADY_DONE = object()  # in place of `compute`
 cdef class Value:
     """The compiled part of `Tracked`."""
 
-    cdef readonly cnp.ndarray _data
+    # Not `_data`: numpy.ma takes that from any object, and would drop the gradient unnoticed.
+    cdef readonly cnp.ndarray _array
     cdef public bint _is_scalar  # a snapshot, which nothing can write to
     cdef public bint _is_weak    # a Python number, which does not widen an array's dtype
     cdef Tape tape
@@ -71,7 +72,7 @@ cpdef Tape tape_of(object values):
 
 
 cpdef object data_of(object value):
-    return (<Value>value)._data if isinstance(value, Value) else value
+    return (<Value>value)._array if isinstance(value, Value) else value
 
 
 cdef inline Slot active_slot(object value):
@@ -130,7 +131,7 @@ cdef class Tape:
 
     cdef Value value(self, cnp.ndarray data, Buffer buffer):
         cdef Value value = Value.__new__(self.value_type)
-        value._data, value.tape, value.slot = data, self, Slot.__new__(Slot)
+        value._array, value.tape, value.slot = data, self, Slot.__new__(Slot)
         value.slot.buffer, value.slot.whole = buffer, cnp.PyArray_NBYTES(data) == buffer.nbytes
         return value
 
@@ -141,7 +142,7 @@ cdef class Tape:
     def view(self, Value source not None, operation, argument, cnp.ndarray data=None):
         """The view `operation(array, argument)`, which is `data` if that has been taken already."""
         cdef Value value = self.value(
-            operation(source._data, argument) if data is None else data, source.slot.buffer
+            operation(source._array, argument) if data is None else data, source.slot.buffer
         )
         value.slot.parent, value.slot.operation = source.slot, operation
         value.slot.argument = argument
@@ -149,16 +150,16 @@ cdef class Tape:
 
     def note_reshape(self, Value reshaped not None):
         """Unlike other views, a reshape can be taken of a shadow only if its layout allows."""
-        if isinstance(reshaped.slot.buffer, Argument) and reshaped._data.size:
+        if isinstance(reshaped.slot.buffer, Argument) and reshaped._array.size:
             (<Argument>reshaped.slot.buffer).note_reshape(reshaped.slot)
 
     def expose(self, Value value not None):
         """A read-only view of the data."""
         if self.check and not value.slot.buffer.exposed:
-            base = (<object>value._data).base
-            self.keeper.seal(value._data if base is None else base)
+            base = (<object>value._array).base
+            self.keeper.seal(value._array if base is None else base)
         value.slot.buffer.exposed = True
-        view = value._data.view()
+        view = value._array.view()
         view.flags.writeable = False
         return view
 
@@ -249,7 +250,7 @@ cdef class Tape:
             dtype = result_dtype(caller, left, right, data_of(alpha), data_of(beta))
             C = self.adopt(new_result(left, right, &signature, dtype))
         cdef Value target = as_target(caller, C)
-        cdef cnp.ndarray data = target._data
+        cdef cnp.ndarray data = target._array
         if compute is not ALREADY_DONE:
             check_update(
                 caller, NAMES, as_output(caller, "C", data), left, right, &signature,

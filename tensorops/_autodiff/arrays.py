@@ -46,7 +46,7 @@ def _basic_item(item: Any) -> Any:
 def get_item(a: Value, index: Any) -> Any:
     index, has_ellipsis = _basic_index(index)
     view = _view(a, operator.getitem, index)
-    return view if has_ellipsis or view._data.ndim else as_snapshot(copy(view))
+    return view if has_ellipsis or view._array.ndim else as_snapshot(copy(view))
 
 
 def set_item(a: Value, index: Any, source: Any) -> None:
@@ -58,7 +58,7 @@ def set_item(a: Value, index: Any, source: Any) -> None:
 def transpose(a: Value, axes: Any = None) -> Any:
     if a._is_scalar and not axes:
         return a
-    axes = None if axes is None else normalize_axis_tuple(axes, a._data.ndim)
+    axes = None if axes is None else normalize_axis_tuple(axes, a._array.ndim)
     return _view(a, np.ndarray.transpose, axes)
 
 
@@ -72,7 +72,7 @@ def reshape(a: Value, shape: Any, order: Any = "C") -> Any:
     tape = tape_of((a,))
     if a._is_scalar:
         a = copy(a)
-    data = a._data
+    data = a._array
     if order in ("A", "a"):
         order = "F" if np.isfortran(data) else "C"
     reshaped, root = data.reshape(shape, order=order), tape.root(a)
@@ -98,19 +98,19 @@ def duplicate(a: Value, order: Any = "K") -> Any:
 def conjugate(a: Value) -> Any:
     """As the method of an array: a real one is its own conjugate."""
     tape_of((a,))
-    return apply(np.conjugate, a, as_operator=True) if a._data.dtype.kind == "c" else a
+    return apply(np.conjugate, a, as_operator=True) if a._array.dtype.kind == "c" else a
 
 
 def real(val: Value) -> Any:
     tape_of((val,))
-    return _part(val, "real") if val._data.dtype.kind == "c" else val
+    return _part(val, "real") if val._array.dtype.kind == "c" else val
 
 
 def imag(val: Value) -> Any:
-    if val._data.dtype.kind == "c":
+    if val._array.dtype.kind == "c":
         return _part(val, "imag")
     zero = zeros_like(val)
-    zero._data.flags.writeable = False
+    zero._array.flags.writeable = False
     zero._is_scalar, zero._is_weak = val._is_scalar, val._is_weak
     return zero
 
@@ -122,12 +122,12 @@ def _part(a: Value, name: str) -> Any:
 
 
 def _reduced_axes(a: Value, axis: Any) -> tuple[int, ...]:
-    rank = a._data.ndim
+    rank = a._array.ndim
     return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
 
 
 def total(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    tape, data, summed = tape_of((a,)), a._data, _reduced_axes(a, axis)
+    tape, data, summed = tape_of((a,)), a._array, _reduced_axes(a, axis)
     shape = [1 if i in summed else size for i, size in enumerate(data.shape)]
     axes = [i for i in range(data.ndim) if keepdims or i not in summed]
     result = tape.adopt(np.empty([shape[i] for i in axes], data.dtype if dtype is None else dtype))
@@ -148,7 +148,7 @@ def vdot(a: Any, b: Any) -> Any:
 
 
 def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    tape, data, summed = tape_of((x,)), x._data, _reduced_axes(x, axis)
+    tape, data, summed = tape_of((x,)), x._array, _reduced_axes(x, axis)
     if ord is not None and (ord, len(summed)) not in ((2, 1), ("fro", 2)):
         raise TypeError(
             f"np.linalg.norm with ord={ord!r} is not supported on a tracked value, only the 2-norm "
@@ -165,10 +165,10 @@ def zeros_like(
     a: Value, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
 ) -> Any:
     tape = tape_of((a,))
-    if shape is None and order == "K" and a._data.flags.c_contiguous:
+    if shape is None and order == "K" and a._array.flags.c_contiguous:
         # Unlike `zeros_like`, this leaves untouched pages unmapped.
-        return tape.adopt(np.zeros(a._data.shape, a._data.dtype if dtype is None else dtype))
-    return tape.adopt(np.zeros_like(a._data, dtype, order, subok, shape))
+        return tape.adopt(np.zeros(a._array.shape, a._array.dtype if dtype is None else dtype))
+    return tape.adopt(np.zeros_like(a._array, dtype, order, subok, shape))
 
 
 def _copy_to_array(a: Value, order: Any = "K") -> Any:

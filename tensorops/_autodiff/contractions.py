@@ -19,7 +19,7 @@ from tensorops._autodiff.updates import (
 from tensorops._ext.call_cache import CallCache
 from tensorops._ext.einsum import einsum, einsum_
 from tensorops._ext.program import View
-from tensorops._ext.slicing import cut
+from tensorops._ext.slicing import cut, stand_in
 from tensorops._ext.tape import Tape, Value, data_of, tape_of
 from tensorops._ext.taped_einsum import read_call, run_steps
 from tensorops._notation.calls import is_fortran
@@ -34,11 +34,11 @@ def contract(
     """`options` are keywords of `einsum`, whose defaults apply but for `order="C"`."""
     target = None if out is None else as_target(caller, "out", out)
     values, alpha, beta, call, layout = read_call(caller, subscripts, operands, target, options)
-    if layout is None:
+    tape = tape_of((*values, target, alpha, beta))
+    if layout is None or tape is None:
         workspace = options.get("workspace")
         result = _contract_hot_slice(Call(*call), values, target, alpha, beta, workspace)
     else:
-        tape = tape_of((*values, target, alpha, beta))
         plan = _find_plan(call, layout, values, target)
         result = _contract_tracked(tape, caller, plan, values, target, alpha, beta)
     if out is not None:
@@ -52,7 +52,7 @@ def _contract_hot_slice(
     network = call.bind(values, out)
     subscripts = Subscripts(network.inputs, network.output)
     options = {"optimize": call.optimize, "memory_limit": call.memory_limit, "conj": call.conj}
-    options |= {"alpha": alpha, "workspace": workspace}
+    options |= {"alpha": stand_in(alpha), "workspace": workspace}
     numpy_options = {"dtype": call.dtype, "order": call.order, "casting": call.casting}
     if out is None:
         dtype = call.result_dtype([x.dtype for x in values], None)
@@ -116,5 +116,5 @@ def _take_view(array: np.ndarray, view: View) -> np.ndarray:
 def _cast(tape: Tape, caller: str, operand: Any, dtype: np.dtype) -> Any:
     if not isinstance(operand, Value):
         return operand.astype(dtype)
-    result = tape.adopt(np.empty_like(operand._data, dtype))
-    return tape.update(caller, real_part_copy(result._data.ndim), result, operand, None, 1, 0)
+    result = tape.adopt(np.empty_like(operand._array, dtype))
+    return tape.update(caller, real_part_copy(result._array.ndim), result, operand, None, 1, 0)

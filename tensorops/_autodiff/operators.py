@@ -33,7 +33,7 @@ def _read(caller: str, operand: Any) -> Any:
 def plain(operand: Any) -> Any:
     """What the same code would hold without a tape."""
     if isinstance(operand, Value):
-        return operand._data.item() if operand._is_weak else operand._data
+        return operand._array.item() if operand._is_weak else operand._array
     return operand
 
 
@@ -55,7 +55,7 @@ def apply(ufunc: Any, *inputs: Any, as_operator: bool = False) -> Any:
     if ufunc in _SIGNS:
         for x, sign in zip(operands, _SIGNS[ufunc], strict=True):
             if isinstance(x, Value):
-                labelling = aligned(data.ndim, x._data.ndim, 0, ufunc is np.conjugate)
+                labelling = aligned(data.ndim, x._array.ndim, 0, ufunc is np.conjugate)
                 tape.link(caller, labelling, result, x, None, sign, 1)
     elif ufunc is np.multiply:
         _link_product(tape, result, *operands)
@@ -78,7 +78,7 @@ def _reciprocal(divisor: Any, dtype: np.dtype) -> Any:
 def _link_product(tape: Tape, result: Value, a: Any, b: Any) -> None:
     if _is_number(a):
         a, b = b, a
-    rank = result._data.ndim
+    rank = result._array.ndim
     if _is_number(b):
         tape.link("multiply", aligned(rank, a.ndim), result, a, None, b, 0)
     else:
@@ -112,13 +112,13 @@ def _as_source(caller: str, name: str, source: Any, dtype: np.dtype) -> Any:
 
 def assign(target: Value, source: Any) -> None:
     """target[...] = source."""
-    caller, data = "assignment", target._data
+    caller, data = "assignment", target._array
     source = _as_source(caller, "the value", source, data.dtype)
     # NumPy lets the source have extra leading axes of size 1.
     if set(source.shape[: max(source.ndim - data.ndim, 0)]) == {1}:
         source = source.reshape(source.shape[source.ndim - data.ndim :])
     _check_fits(caller, source, data)
-    if isinstance(source, Value) and data.flags.writeable and _is_same_view(source._data, data):
+    if isinstance(source, Value) and data.flags.writeable and _is_same_view(source._array, data):
         tape_of((target, source))
         return  # the second half of `x[i] += y`
     update(caller, aligned(data.ndim, source.ndim), target, source, None, 1, 0)
@@ -149,14 +149,16 @@ def update_in_place(ufunc: Any, target: Any, other: Any) -> Any:
 
 def store(ufunc: Any, target: Value, result: Any) -> None:
     """Put the result of `ufunc` into its `out`."""
-    if ufunc is np.matmul and result.shape != target._data.shape:
-        raise ValueError(f"matmul: cannot store shape {result.shape} in shape {target._data.shape}")
-    _check_fits(ufunc.__name__, result, target._data)
+    if ufunc is np.matmul and result.shape != target._array.shape:
+        raise ValueError(
+            f"matmul: cannot store shape {result.shape} in shape {target._array.shape}"
+        )
+    _check_fits(ufunc.__name__, result, target._array)
     assign(target, result)
 
 
 def _multiply_in_place(ufunc: Any, target: Value, other: Any) -> None:
-    tape, data, caller = tape_of((target, other)), target._data, ufunc.__name__
+    tape, data, caller = tape_of((target, other)), target._array, ufunc.__name__
     factor = other
     if ufunc is np.divide and _is_number(other):
         factor = _reciprocal(other, data.dtype)

@@ -27,8 +27,9 @@ def _finish(
     if C is not _NEW:
         update(caller, labelling, as_target(caller, "C", C), A, B, alpha, beta)
         return C
-    if not (isinstance(A, OneHot) or isinstance(B, OneHot)):
-        return tape_of((A, B, alpha)).update(caller, labelling, None, A, B, alpha, 0)
+    tape = tape_of((A, B, alpha))
+    if tape is not None and not (isinstance(A, OneHot) or isinstance(B, OneHot)):
+        return tape.update(caller, labelling, None, A, B, alpha, 0)
     C = _new_result(caller, labelling, A, B, alpha, 0)
     update(caller, labelling, C, A, B, alpha, 1)
     return C

@@ -64,19 +64,19 @@ class Tracked(Value):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._data.shape
+        return self._array.shape
 
     @property
     def dtype(self) -> np.dtype:
-        return self._data.dtype
+        return self._array.dtype
 
     @property
     def ndim(self) -> int:
-        return self._data.ndim
+        return self._array.ndim
 
     @property
     def size(self) -> int:
-        return self._data.size
+        return self._array.size
 
     @property
     def value(self) -> np.ndarray:
@@ -134,11 +134,11 @@ class Tracked(Value):
     __ge__ = _comparison(np.greater_equal)
 
     def __len__(self) -> int:
-        return len(self._data)
+        return len(self._array)
 
     def __bool__(self) -> bool:
         tape_of((self,))
-        return bool(self._data)
+        return bool(self._array)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
@@ -153,7 +153,7 @@ class Tracked(Value):
         return arrays.duplicate(self)
 
     def __repr__(self) -> str:
-        return f"Tracked({self._data[()] if self._is_scalar else self._data!r})"
+        return f"Tracked({self._array[()] if self._is_scalar else self._array!r})"
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         tape_of((self,))

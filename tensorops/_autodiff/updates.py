@@ -44,7 +44,7 @@ def zeros(shape: Shape, dtype: Any, sources: Sequence[Any], order: Any = "C") ->
 def as_snapshot(value: Any) -> Any:
     """A new 0-d result as the scalar that NumPy would give. Others pass through."""
     if isinstance(value, Value):
-        value._is_scalar = value._data.ndim == 0
+        value._is_scalar = value._array.ndim == 0
         return value
     return value[()] if value.ndim == 0 else value
 
@@ -120,6 +120,6 @@ def scale(caller: str, C: Any, beta: Any) -> None:
 
 def copy(source: Value, order: Any = "K", conj: bool = False) -> Any:
     """A tracked array with memory of its own."""
-    tape, data = tape_of((source,)), source._data
+    tape, data = tape_of((source,)), source._array
     result = tape.adopt(np.empty_like(data, order=order))
     return tape.update("copy", aligned(data.ndim, data.ndim, 0, conj), result, source, None, 1, 0)

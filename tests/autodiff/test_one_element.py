@@ -124,6 +124,12 @@ def test_as_an_operand(call):
         assert_allclose(first, second, atol=1e-13)
 
 
+def test_as_a_factor():
+    two, x = OneElement(2.0, (), ()), np.ones(2)
+    assert_array_equal(to.tensorcopy(x, (0,), alpha=two), 2)
+    assert_array_equal(to.einsum_(x, "i->i", x, alpha=two, beta=two), 4)
+
+
 def test_in_a_pullback():
     rng = np.random.default_rng(0)
     full = draw(rng, (4, 2, 2), complex)

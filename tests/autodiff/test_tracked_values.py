@@ -218,6 +218,8 @@ def test_queries_and_comparisons():
         ("complex(x[0, 0])", TypeError, "x.value"),
         ("np.asarray(x)", TypeError, "x.value"),
         ("np.array([x[0, 0], 1])", TypeError, "x.value"),
+        ("np.ma.array(K) * x", TypeError, "x.value"),
+        ("x * np.ma.array(K)", TypeError, "masked"),
         ("K[...] = x", TypeError, "zeros_like"),
         ("K[0, 0] = x[0, 0]", TypeError, "zeros_like"),
         ("K[0, 0] = x[0, 0, ...]", TypeError, "zeros_like"),
