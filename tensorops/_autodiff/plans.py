@@ -9,9 +9,8 @@ import numpy as np
 from tensorops._ext.labelling import Labelling
 from tensorops._ext.program import View
 from tensorops._notation import dtypes
-from tensorops._notation.assembly import list_instructions
-from tensorops._notation.calls import choose_path, is_fortran, plan_call, slice_to_fit
-from tensorops._notation.layout import arrange, memory_order
+from tensorops._notation.assembly import assemble
+from tensorops._notation.calls import schedule_call
 from tensorops._notation.network import Labels, Network, Shape, bind
 
 
@@ -68,35 +67,21 @@ def make_plan(call: Call, arrays: list[np.ndarray], out: np.ndarray | None) -> P
         and np.result_type(given[0], dtypes.WEAK_SCALARS[call.factor_kinds[0]]).kind
         == given[0].kind
     )
-    # The plan for plain arrays makes every check, so the errors are the same.
     options = call.dtype, call.order, call.casting
-    runner = plan_call(*call[:5], options, arrays, out, call.factor_kinds, may_view)
-    if isinstance(runner, View):
-        return runner
-    network, dtype = call.bind(arrays, out), call.result_dtype(given, out)
-    cast = [t if call.caller == "einsum_" or np.can_cast(t, dtype) else dtype for t in given]
-    fortran = is_fortran(call.caller, call.order, arrays)
-    if out is not None:
-        output_order = memory_order(network.output, out)
-    else:
-        output_order = network.output[::-1] if fortran else network.output
-    path, limit = choose_path(call.caller, network, given, call.optimize, call.memory_limit)
-    sliced, part, steps = slice_to_fit(network, path, limit)
-    steps = arrange(part, steps, list(map(memory_order, network.inputs, arrays)), output_order)
-    conjugated = {i for i, flag in enumerate(call.conj or ()) if flag}
-    results = {len(arrays) + len(steps) - 1: dtype}
+    schedule = schedule_call(*call[:5], options, arrays, out, call.factor_kinds, may_view)
+    if isinstance(schedule, View):
+        return schedule
+    network, dtype, instructions = schedule.network, schedule.dtype, schedule.instructions
+    assemble(call.caller, instructions)  # refuses an intermediate that cannot fit in memory
     return Plan(
         network,
-        [
-            (x.operands, _labelling(x.labels, x.conj), x.shape, x.dtype)
-            for x in list_instructions(part, steps, cast, dtype, results, conjugated)
-        ],
+        [(x.operands, _labelling(x.labels, x.conj), x.shape, x.dtype) for x in instructions],
         network.shape(network.output),
         dtype,
-        "F" if fortran else "C",
-        {i: new for i, new in enumerate(cast) if new != given[i]},
-        sliced,
-        not sliced and (out is None or dtype.kind == out.dtype.kind),
+        "F" if schedule.fortran else "C",
+        {i: new for i, new in enumerate(schedule.operand_dtypes) if new != given[i]},
+        schedule.sliced,
+        not schedule.sliced and (out is None or dtype.kind == out.dtype.kind),
     )
 
 
