@@ -53,7 +53,7 @@ def check_factors(caller: str, kinds: tuple[int, int], dtype: np.dtype) -> None:
     for name, kind in zip(("alpha", "beta"), kinds, strict=True):
         if np.result_type(dtype, WEAK_SCALARS[kind]).kind != dtype.kind:
             noun = ("boolean", "an integer", "a float", "complex")[kind]
-            raise TypeError(f"{caller}: {name} is {noun}, which a {dtype} result cannot hold")
+            raise TypeError(f"{caller}: {name} is {noun}, which does not fit dtype {dtype}")
 
 
 def promote(dtypes: Sequence[np.dtype]) -> np.dtype:

@@ -1,10 +1,12 @@
 """Describe how an einsum would run."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from opt_einsum import get_symbol
 
 from tensorops._ext.call_cache import as_inputs, has_hook
 from tensorops._ext.engine import labelled_plan
@@ -12,7 +14,7 @@ from tensorops._ext.hooks import dispatch
 from tensorops._ext.program import View, spell_bytes
 from tensorops._notation.assembly import Instruction, workspace_bytes
 from tensorops._notation.calls import Schedule, schedule_call
-from tensorops._notation.network import Labels, Network, Shape
+from tensorops._notation.network import EllipsisAxis, Labels, Network, Shape
 from tensorops._notation.steps import Step
 from tensorops._notation.subscripts import read_call, spell
 
@@ -41,7 +43,11 @@ def explain(subscripts: Any, *operands: Any) -> str:
 
 
 def _report(schedule: Schedule, operands: Sequence[np.ndarray]) -> list[str]:
-    network, steps, instructions = schedule.network, schedule.steps, schedule.instructions
+    network, steps, instructions = (
+        _lettered(schedule.network),
+        schedule.steps,
+        schedule.instructions,
+    )
     plans = _engine_plans(instructions, operands, schedule.fortran)
     flops = [_flops(network, s, x.dtype) for s, x in zip(steps, instructions, strict=True)]
     rows = [
@@ -58,6 +64,15 @@ def _report(schedule: Schedule, operands: Sequence[np.ndarray]) -> list[str]:
         f"largest intermediate: {spell_bytes(largest)}",
         f"workspace: {spell_bytes(workspace_bytes(instructions))}",
     ]
+
+
+def _lettered(network: Network) -> Network:
+    """Name the axes under an ellipsis with letters that the user did not use."""
+    spare = (x for x in map(get_symbol, itertools.count(26)) if x not in network.names)
+    letters: dict[Hashable, str] = {
+        x: next(spare) for x in dict.fromkeys(network.names) if isinstance(x, EllipsisAxis)
+    }
+    return network._replace(names=tuple(letters.get(x, x) for x in network.names))
 
 
 def _stand_in(shape: Shape, dtype: np.dtype, fortran: bool = False) -> np.ndarray:

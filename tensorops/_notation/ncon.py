@@ -34,7 +34,8 @@ def ncon(
     result = dispatch(ncon, operands, (operands, network, conj), options)
     if result is not NotImplemented:
         return result
-    if order is not None and optimize not in (None, False):
+    optimizes = optimize is not None and optimize is not False
+    if order is not None and optimizes:
         raise ValueError("ncon: order and optimize both choose the order; give only one")
     terms = tuple(_read_labels(f"network[{i}]", term) for i, term in enumerate(network))
     if len(terms) != len(operands):
@@ -48,7 +49,7 @@ def ncon(
         x if has_hook(x) else as_input("ncon", f"tensor {i}", x) for i, x in enumerate(operands)
     )
     _check_sizes(subscripts, tuple(x.shape for x in operands))
-    method = path if optimize is None or optimize is False else optimize
+    method = optimize if optimizes else path
     result = offer_as_einsum(subscripts, operands, {"conj": conj, "optimize": method})
     if result is not NotImplemented:
         return result

@@ -37,7 +37,7 @@ class Network(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _EllipsisAxis:
+class EllipsisAxis:
     from_end: int
 
     def __repr__(self) -> str:
@@ -56,7 +56,10 @@ def bind(
 
     `in_place` allows what only `einsum_` does: output labels that repeat or are in no input.
     """
-    terms, output = _expand(caller, read_subscripts(caller, subscripts), shapes)
+    subscripts = read_subscripts(caller, subscripts)
+    terms, output = _expand(caller, subscripts, shapes)
+    if in_place and out_shape and not any(... in term for term in subscripts.inputs):
+        output = _fill_ellipsis(subscripts.output, len(out_shape) - len(output))
     sizes = _label_sizes(caller, terms, shapes)
     if not in_place:
         _check_output_labels(caller, output, sizes)
@@ -111,7 +114,7 @@ def _fill_ellipsis(term: Term, count: int) -> Term:
     if ... not in term:
         return term
     at = term.index(...)
-    return (*term[:at], *map(_EllipsisAxis, range(-count, 0)), *term[at + 1 :])
+    return (*term[:at], *map(EllipsisAxis, range(-count, 0)), *term[at + 1 :])
 
 
 def _label_sizes(

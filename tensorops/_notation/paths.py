@@ -1,11 +1,11 @@
 """The order in which operands are contracted, from opt_einsum or from the user."""
 
 import functools
-import numbers
 import operator
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 import opt_einsum
 
 from tensorops._notation.network import Network
@@ -20,7 +20,7 @@ _MAX_LIMITED_SEARCH = 100
 
 def read_optimize(caller: str, optimize: Any, memory_limit: Any) -> tuple[Hashable, Any]:
     """A method's name, an optimizer or a `Path`; and the limit, which NumPy puts in `optimize`."""
-    if optimize is None or isinstance(optimize, bool):
+    if optimize is None or isinstance(optimize, bool | np.bool_):
         return "auto", memory_limit
     if isinstance(optimize, str):
         try:
@@ -53,16 +53,16 @@ def read_memory_limit(caller: str, network: Network, memory_limit: Any) -> int |
         return None
     if isinstance(memory_limit, str) and memory_limit == "max_input":
         return max(1, *map(network.elements, (*network.inputs, network.output)))
-    if not isinstance(memory_limit, numbers.Real | str):
+    if not isinstance(memory_limit, int | float | str | np.integer | np.floating):
         raise TypeError(f"{caller}: memory_limit must be a number, not {memory_limit!r}")
     if memory_limit in (-1, float("inf")):
         return None
-    if isinstance(memory_limit, str) or not float(memory_limit) >= 1:
+    if isinstance(memory_limit, str) or not memory_limit >= 1:
         raise ValueError(
             f"{caller}: memory_limit must be at least 1, None, -1 or 'max_input', "
             f"not {memory_limit!r}"
         )
-    return int(float(memory_limit))
+    return int(memory_limit)
 
 
 def find_path(

@@ -127,9 +127,10 @@ def test_any_explicit_path_in_any_order(case, limit, order, rng):
         case.spec, *case.operands, optimize=path, memory_limit=limit, order=order
     )
     assert_same(result, expected)
-    if isinstance(expected, np.ndarray) and order != "K":
-        assert result.flags.c_contiguous == expected.flags.c_contiguous
-        assert result.flags.f_contiguous == expected.flags.f_contiguous
+    if isinstance(expected, np.ndarray) and expected.flags.owndata:
+        if order == "A":
+            order = "F" if all(x.flags.f_contiguous for x in case.operands) else "C"
+        assert result.flags["FORC" if order == "K" else f"{order}_CONTIGUOUS"]
 
 
 @seeded(200)

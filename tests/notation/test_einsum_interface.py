@@ -141,6 +141,7 @@ def test_in_place_output_labels():
     assert_array_equal(einsum_(M.copy(), "i->ii", [10, 20], alpha=2, beta=3), [[23, 6], [9, 52]])
     assert_array_equal(einsum_(np.full((2, 2), np.nan), "i->ii", M[0]), [[1, 0], [0, 2]])
     assert_array_equal(einsum_(M.copy(), "i->ij", M[0], beta=1), [[2, 3], [5, 6]])
+    assert_array_equal(einsum_(np.empty((3, 2)), "j->...j", M[0]), [[1, 2]] * 3)
     assert_array_equal(einsum_(np.empty((2, 2)), "->ii", 5), 5 * np.eye(2))
     expected = np.ones((2, 3, 2)) * 2
     expected[[0, 1], :, [0, 1]] += np.diag(M @ M @ M)[:, None]

@@ -187,6 +187,7 @@ def test_explain():
     assert "jk,k->j" in text
     assert f"flops: {2 * 20 * 30 + 2 * 10 * 20}\n" in text
     assert "scratch bytes: " in text
+    assert "BA,Aj->Bj" in explain("...A,Aj", np.eye(2), np.eye(2))
     assert "route: view" in explain("ii->i", np.eye(2))
     assert "general" in explain(np.ones(2, int), [0], [1, 2], [0])
     huge = np.broadcast_to(1.0, 10**7)
