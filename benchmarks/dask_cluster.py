@@ -6,6 +6,7 @@ Each library runs once undisturbed, and once with a worker killed halfway throug
 import argparse
 import contextlib
 import logging
+import sys
 import time
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from benchmarks.harness.options import positive_float, positive_int
 from benchmarks.harness.tables import duration, mebibytes, table
 
+LIBRARIES = ["tensorops", "dask"]
 WORKERS = 2
 POLL_SECONDS = 0.01
 TIMEOUT_SECONDS = 300
@@ -105,11 +107,12 @@ def run(result: Any, memory_limit: int, kill_after: float | None) -> Outcome:
     return Outcome(value, seconds, peak)
 
 
-def compare(name: str, scale: float, memory_limit: int) -> list[dict[str, str]]:
+def compare(name: str, libraries: list[str], scale: float, memory_limit: int) -> list[dict[str, str]]:
     problem = PROBLEMS[name]
     operands = make_operands(problem, scale)
     rows, values = [], []
-    for library in ("tensorops", "dask"):
+    for library in libraries:
+        print(f"{name} with {library}", file=sys.stderr, flush=True)
         result = build(library, problem.subscripts, operands)
         calm = run(result, memory_limit, None)
         outcomes = {"none": calm, "one": run(result, memory_limit, calm.seconds / 2)}
@@ -133,12 +136,14 @@ def compare(name: str, scale: float, memory_limit: int) -> list[dict[str, str]]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dask_cluster", description=__doc__)
     parser.add_argument("-k", "--problem", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    parser.add_argument("--library", nargs="+", choices=LIBRARIES, default=LIBRARIES)
     parser.add_argument("--scale", type=positive_float, default=1, help="of the sum's length")
     parser.add_argument("--memory", type=positive_int, default=640, help="MiB for each worker")
     options = parser.parse_args(arguments)
     print(f"{WORKERS} workers, each with one thread and {options.memory} MiB")
     for name in options.problem:
-        print(table(compare(name, options.scale, options.memory * 2**20)), end="\n\n", flush=True)
+        rows = compare(name, options.library, options.scale, options.memory * 2**20)
+        print(table(rows), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
