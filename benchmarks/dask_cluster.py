@@ -107,7 +107,9 @@ def run(result: Any, memory_limit: int, kill_after: float | None) -> Outcome:
     return Outcome(value, seconds, peak)
 
 
-def compare(name: str, libraries: list[str], scale: float, memory_limit: int) -> list[dict[str, str]]:
+def compare(
+    name: str, libraries: list[str], scale: float, memory_limit: int
+) -> list[dict[str, str]]:
     problem = PROBLEMS[name]
     operands = make_operands(problem, scale)
     rows, values = [], []

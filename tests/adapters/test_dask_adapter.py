@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 import tensorops
 from tensorops.adapters.dask import einsum, einsum_vjp, tensordot
+from tensorops.adapters.dask._tasks import aligned
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -163,6 +164,16 @@ def test_data_on_disk_is_read_by_the_tasks(tmp_path):
         y = einsum("ii", data)
         data[...] = 1
         assert y.compute() == 4
+
+
+def test_blocks_off_the_wire_reach_the_fast_kernels():
+    (x,) = random_arrays([(4, 4)], float)
+    received = np.frombuffer(b"?" + x.tobytes(), offset=1).reshape(x.shape)
+    assert not received.flags.aligned
+    assert aligned(received).flags.aligned
+    assert aligned(x) is x
+    blocks = da.from_delayed(dask.delayed(received), x.shape, x.dtype)
+    assert_close(einsum("ij,jk", blocks, blocks), x @ x)
 
 
 def test_keys_depend_on_the_computation_alone():

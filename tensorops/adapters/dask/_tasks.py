@@ -26,13 +26,19 @@ class Product:
         result = np.empty([known[label] for label in self.step.output], self.dtype)
         count = len(self.step.inputs)
         for at in range(0, len(blocks), count):
-            self.step.run(result, blocks[at : at + count], self.conj, beta=1 if at else 0)
+            operands = [aligned(block) for block in blocks[at : at + count]]
+            self.step.run(result, operands, self.conj, beta=1 if at else 0)
         return result
+
+
+def aligned(block: Any) -> Any:
+    """A block from another worker may start at any byte, which only the slow kernels can read."""
+    return block.copy("K") if isinstance(block, np.ndarray) and not block.flags.aligned else block
 
 
 def add_partial_sums(first: np.ndarray, *rest: np.ndarray) -> np.ndarray:
     axes = range(first.ndim)
-    total = tensorops.tensorcopy(first, axes)
+    total = tensorops.tensorcopy(aligned(first), axes)
     for partial in rest:
-        tensorops.tensoradd_(total, partial, axes, beta=1)
+        tensorops.tensoradd_(total, aligned(partial), axes, beta=1)
     return total

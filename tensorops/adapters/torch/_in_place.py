@@ -1,7 +1,7 @@
 """The in-place primitives on tensors: check, tell autograd, and only then write."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from tensorops.adapters.torch._labels import contract_step, trace_step
 from tensorops.adapters.torch._memory import check_tensor, stored_values, uncompiled
 from tensorops.adapters.torch._update import Update
 
-Factor = complex | np.number | np.ndarray | torch.Tensor
+Factor: TypeAlias = complex | np.number | np.ndarray | torch.Tensor
 
 
 @uncompiled
@@ -70,7 +70,7 @@ def tensorcontract_(
     alpha: Factor = 1,
     beta: Factor = 0,
     *,
-    backend: str | None = None,
+    backend: Literal["blas", "native"] | None = None,
 ) -> torch.Tensor:
     """C = β·C + α·Σ op(A)·op(B). Returns C. See `tensorops.tensorcontract_`."""
 
