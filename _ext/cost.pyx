@@ -1,11 +1,14 @@
-"""Estimate a draft's time on one thread, in nanoseconds. Only the order of estimates matters."""
+"""Estimate a draft's time on one thread, in nanoseconds.
+
+Only the order of the estimates matters. The weights were fitted to timings of forced strategies
+on random problems; `python -m benchmarks.cost_model` judges them on other ones.
+"""
 
 from libc.stdlib cimport labs
 
-from tensorops._ext.blas cimport Gemm
+from tensorops._ext.blas cimport Gemm, Operand
 from tensorops._ext.draft cimport (
-    ALL_GROUPS, BLAS, COPY, KEPT_GROUPS, SUMMED_GROUPS, AxisOrder, ceil_div, has, is_packed,
-    tile_count, tiles_in,
+    ALL_GROUPS, BLAS, SUMMED_GROUPS, ceil_div, has, is_packed, tile_count, tiles_in,
 )
 from tensorops._ext.kernels cimport (
     CACHE_LINE, CONVERT, COPY_RUNS, DOT, DOT_SUM, GATHER, LANES, LANES_SUM, MATRIX, SCALAR,
@@ -15,71 +18,178 @@ from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Ne
 from tensorops._ext.problem cimport ABSENT, ACCUMULATES, IN_A, IN_B, OUT, is_complex, item_bytes
 from tensorops._ext.stages cimport MAIN
 from tensorops._ext.tiling cimport footprint
+from tensorops._ext.traffic cimport (
+    Runs, crowding, looks_ahead, runs_of, share_of_full, touched_bytes, visits,
+)
 
-cdef double CYCLE = 0.27
+cdef enum:
+    PAGE = 4096
+    BLAS_SMALL = 1000000  # up to this m·n·k, OpenBLAS's real AVX-512 kernels work in place
+
 cdef double KERNEL_CALL = 12
-cdef double BLAS_CALL = 70
-cdef double BLAS_SETUP = 150  # holding its threads, and releasing the GIL
+cdef double OUTER_STEP = 0.66
 
-# For each byte that comes from the shared cache or from memory, or is streamed to memory.
-cdef double SHARED_CACHE_BYTE = 0.012
-cdef double MEMORY_BYTE = 0.028
-cdef double STREAMED_BYTE = 0.012
-cdef double SHARED_CACHE_SIZE = 24  # in units of the private cache
-cdef double UNFETCHED_RUN = 25      # the wait at the start of a run that nothing fetched ahead
+# MATRIX, for each block and for each term of its sums.
+cdef double BLOCK = 6.2
+cdef double BLOCK_STORE = 0.93
+cdef double BLOCK_LOAD = 0.26  # when C is read
+cdef double BLOCK_MASKED_LOAD = 0.26
+cdef double BLOCK_UNALIGNED_STORE = 0.14
+cdef double MULTIPLY_ADD = 0.16
+cdef double OPERAND_LOAD = 0.18
+cdef double TERM_LATENCY = 2
+cdef double UNALIGNED_LOAD = 0.14
+cdef double SCATTERED_ROW = 0.065  # an element of A from a cache line of its own
+cdef double NEW_PAGE = 0.16
+cdef double CROWDED = 0.45  # as a share of the whole
+
+# The other kernels.
+cdef double RUN = 2.3
+cdef double RUN_VECTOR = 1.2
+cdef double RUN_TAIL = 2  # a masked load of C waits for the masked store before it
+cdef double STREAMED_RUN = 6.2
+cdef double SQUARE = 2.8
+cdef double SQUARE_VECTOR = 1
+cdef double SQUARE_SHUFFLE = 0.036
+cdef double SQUARE_EDGE = 1.2
+cdef double ELEMENT = 1
+cdef double CONVERTED_ELEMENT = 1.5
+cdef double CONVERTED_RUN = 2.8
+cdef double CONVERTED_VECTOR = 0.5
+cdef double LANES_BLOCK = 2.2
+cdef double LANES_STORE = 0.49
+cdef double LANES_LOAD = 0.42
+cdef double LANES_TERM = 0.62
+cdef double DOT_RESULT = 2.4
+cdef double DOT_TERM = 2.2
+cdef double DOT_LOAD = 0.35
+cdef double SCALAR_RESULT = 0.63
+cdef double SCALAR_LOAD = 0.14
+cdef double SCALAR_LATENCY = 1.1
+
+cdef double BLAS_SETUP = 150  # holding its threads, and releasing the GIL
+cdef double BLAS_CALL = 50
+cdef double BLAS_MULTIPLY_ADD = 0.17
+cdef double BLAS_PACKED_ELEMENT = 0.17
+cdef double BLAS_PACKED_BYTE = 0.041
+cdef double BLAS_STORED_BYTE = 0.021
+cdef double BLAS_SMALL_DOT = 0.83  # for each element of C, when it then sums along both inputs
+cdef double BLAS_SMALL_TRANSPOSED = 0.1
+cdef double BLAS_COLUMN = 0.13
+cdef double BLAS_FAR_COLUMN = 9.9
+cdef double GEMV_BYTE = 0.013
+cdef double GEMV_COLUMN = 0.68
+
+# Moving data from the shared cache (near) or from memory (far).
+cdef double SHARED_CACHE = 8  # in units of the private cache
+cdef double NEAR_BYTE = 0.006
+cdef double FAR_BYTE = 0.033
+cdef double NEAR_WRITE = 0.23  # as a share of the read
+cdef double FAR_WRITE = 0.2
+cdef double NEAR_STREAMED_BYTE = 0.019
+cdef double FAR_STREAMED_BYTE = 0.013
+cdef double STREAMED_ENDS = 7.6
+cdef double FETCHED_RUN = 0.66
+cdef double FETCHED_LINE = 0.34
+cdef double NEAR_UNFETCHED_RUN = 2.3
+cdef double FAR_UNFETCHED_RUN = 15
+cdef double SPILLED_BYTE = 0.0068
+cdef double BLAS_SPILLED_BYTE = 0.01
+cdef double UNHIDDEN = 0.72  # the share of the lesser of memory and arithmetic that still shows
 
 
 cdef inline double parts_of(int dtype) noexcept nogil:
     return 2 if is_complex(dtype) else 1
 
 
-cdef double matrix_cycles(const Nest* nest, double vectors, int block_rows) noexcept nogil:
+cdef inline Py_ssize_t first_stride(const Nest* nest, int loop, int which) noexcept nogil:
+    return labs(nest.axes[nest.loops[loop].at[0]].stride[which]) if nest.loops[loop].count else 0
+
+
+cdef double term_time(const Draft* draft, const Nest* nest, double height, double width) noexcept nogil:
+    """One step of a block's sum."""
+    cdef Py_ssize_t a_step = first_stride(nest, SUM_LOOP, IN_A)
+    cdef double time = max(MULTIPLY_ADD * height * width, OPERAND_LOAD * (height + width + 2))
+    time = max(time, TERM_LATENCY)
+    if not is_packed(draft, IN_B):
+        time += width * UNALIGNED_LOAD + NEW_PAGE * (first_stride(nest, SUM_LOOP, IN_B) >= PAGE)
+    if a_step >= CACHE_LINE:
+        time += SCATTERED_ROW * height * min(first_stride(nest, ROW_LOOP, IN_A) / 64.0, 1.0)
+        time += NEW_PAGE * (a_step >= PAGE)
+    return time
+
+
+cdef double matrix_time(
+    const Draft* draft, const Nest* nest, double vectors, bint reads
+) noexcept nogil:
+    cdef const Survey* survey = draft.survey
     cdef double rows = nest.steps[ROW_LOOP] * parts_of(nest.dtype[IN_A])
     cdef double columns = nest.steps[COLUMN_LOOP] * vectors
-    cdef double down = ceil_div(<Py_ssize_t>rows, block_rows)
+    cdef double down = ceil_div(<Py_ssize_t>rows, survey.machine.variant.block_rows)
     cdef double across = ceil_div(<Py_ssize_t>columns, 3)
-    cdef double height = rows / down, width = columns / across
-    # Two multiply-adds or two loads a cycle, and four cycles from one sum to the next.
-    cdef double term = max(0.53 * height * width, 0.6 * (height + width) + 1, 4.0)
-    return down * across * (40 + 2 * height * width + nest.steps[SUM_LOOP] * term)
+    cdef bint masked = nest.run * item_bytes(nest.dtype[OUT]) % survey.machine.variant.vector_bytes
+    cdef double store = BLOCK_STORE + BLOCK_LOAD * reads + BLOCK_MASKED_LOAD * (masked and reads)
+    store += BLOCK_UNALIGNED_STORE * (not is_packed(draft, OUT))
+    cdef double term = term_time(draft, nest, rows / down, columns / across)
+    if survey.machine.variant.vector_bytes == 16:
+        term *= 1.5  # it may lack fused multiply-add, and is not tuned as BLAS is
+    return down * across * (BLOCK + nest.steps[SUM_LOOP] * term) + (
+        nest.steps[ROW_LOOP] * columns * store
+    )
 
 
-cdef double transpose_cycles(const Nest* nest, int vector_bytes) noexcept nogil:
+cdef double transpose_time(const Nest* nest, int vector_bytes) noexcept nogil:
     cdef Py_ssize_t side = vector_bytes // item_bytes(nest.dtype[OUT])
-    cdef double squares = ceil_div(nest.steps[ROW_LOOP], side)
-    return squares * ceil_div(nest.steps[COLUMN_LOOP], side) * (6 + side * (3 + 0.12 * side))
+    cdef Py_ssize_t rows = nest.steps[ROW_LOOP], columns = nest.steps[COLUMN_LOOP]
+    cdef double squares = ceil_div(rows, side) * ceil_div(columns, side)
+    return squares * (SQUARE + side * (SQUARE_VECTOR + SQUARE_SHUFFLE * side)) + SQUARE_EDGE * (
+        squares - (rows // side) * (columns // side)
+    )
 
 
-cdef double row_cycles(const Nest* nest, double vectors) noexcept nogil:
-    """For one step of the row loop."""
+cdef double row_time(const Nest* nest, double vectors, bint tail) noexcept nogil:
+    """One step of the row loop."""
     cdef double terms = nest.steps[SUM_LOOP], parts = parts_of(nest.dtype[OUT])
-    cdef double loads = 1 + parts if nest.kind in (LANES, DOT, SCALAR) else 1.2
+    cdef double loads = 1 + parts if nest.kind in (LANES, DOT, SCALAR) else 1
     cdef double blocks = ceil_div(<Py_ssize_t>vectors, 4)
     if nest.kind in (COPY_RUNS, STREAM_RUNS):
-        return (5 if nest.kind == COPY_RUNS else 20) + 2.5 * vectors
+        return RUN_VECTOR * vectors + (
+            RUN + RUN_TAIL * tail if nest.kind == COPY_RUNS else STREAMED_RUN
+        )
     if nest.kind == GATHER:
-        return 1.5 + parts
+        return ELEMENT * (1 + parts) / 2
     if nest.kind == CONVERT:
-        return 4 if nest.run == 1 else 14 + 2.5 * vectors * parts_of(nest.dtype[IN_A])
+        if nest.run == 1:
+            return CONVERTED_ELEMENT
+        return CONVERTED_RUN + CONVERTED_VECTOR * nest.run * max(parts, parts_of(nest.dtype[IN_A])) / 4
     if nest.kind in (LANES, LANES_SUM):
-        return 8 * blocks + 2 * vectors + terms * max(vectors * loads, 3 * blocks)
+        return blocks * (LANES_BLOCK + terms * LANES_TERM) + vectors * (
+            LANES_STORE + terms * loads * LANES_LOAD
+        ) + RUN_TAIL * tail
     if nest.kind in (DOT, DOT_SUM):
-        return 14 + terms * (6 + vectors * loads)
-    return 2 * parts + terms * max(0.5 * loads * parts, 3.0 / min(nest.steps[ROW_LOOP], 4))
+        return DOT_RESULT + terms * (DOT_TERM + vectors * loads * DOT_LOAD)
+    return SCALAR_RESULT * parts + terms * max(
+        SCALAR_LOAD * (1 + loads * parts), SCALAR_LATENCY / min(nest.steps[ROW_LOOP], 4)
+    )
 
 
-cdef double kernel_time(const Draft* draft, const Nest* nest) noexcept nogil:
+cdef bint reads_output(const Draft* draft, int stage) noexcept nogil:
+    if stage == MAIN and tiles_in(draft, SUMMED_GROUPS) > 1:
+        return True
+    return stage == (OUT if is_packed(draft, OUT) else MAIN) and draft.survey.factors & ACCUMULATES
+
+
+cdef double kernel_time(const Draft* draft, const Nest* nest, bint reads) noexcept nogil:
     cdef int vector_bytes = draft.survey.machine.variant.vector_bytes
-    cdef double cycles, vectors = ceil_div(nest.run * item_bytes(nest.dtype[OUT]), vector_bytes)
+    cdef Py_ssize_t run_bytes = nest.run * item_bytes(nest.dtype[OUT])
+    cdef double time, vectors = ceil_div(run_bytes, vector_bytes)
     if nest.kind == MATRIX:
-        cycles = matrix_cycles(nest, vectors, draft.survey.machine.variant.block_rows)
-        if vector_bytes == 16:
-            cycles *= 1.5  # it may lack fused multiply-add, and is not tuned as BLAS is
+        time = matrix_time(draft, nest, vectors, reads)
     elif nest.kind == TRANSPOSE:
-        cycles = transpose_cycles(nest, vector_bytes)
+        time = transpose_time(nest, vector_bytes)
     else:
-        cycles = nest.steps[ROW_LOOP] * row_cycles(nest, vectors)
-    return KERNEL_CALL + CYCLE * nest.steps[OUTER_LOOP] * (cycles + 2)
+        time = nest.steps[ROW_LOOP] * row_time(nest, vectors, reads and run_bytes % vector_bytes)
+    return KERNEL_CALL + nest.steps[OUTER_LOOP] * (time + OUTER_STEP)
 
 
 cdef double gemm_time(const Draft* draft, const Gemm* gemm) noexcept nogil:
@@ -87,163 +197,97 @@ cdef double gemm_time(const Draft* draft, const Gemm* gemm) noexcept nogil:
     cdef double size = item_bytes(gemm.dtype), parts = parts_of(gemm.dtype)
     cdef double m = gemm.m, n = gemm.n, k = gemm.k
     if gemm.m == 1 and gemm.a.form != b"C":
-        return BLAS_CALL + CYCLE * (
-            n * k * size / min(vector_bytes, 32) * parts + 3 * (k if gemm.b.form == b"N" else n)
-        )
+        return BLAS_CALL + GEMV_BYTE * n * k * size + GEMV_COLUMN * (k if gemm.b.form == b"N" else n)
     cdef double vectors = ceil_div(<Py_ssize_t>(n * size), vector_bytes)
-    cdef double arithmetic = 0.56 * parts * max(vectors, 2.0) * max(m, 4.0) * (k + 4)
-    # BLAS packs both inputs, and passes over C once more for β.
-    cdef double copies = (m * k + k * n) * (0.5 + size / 32) + m * n * size / 24
-    return BLAS_CALL + CYCLE * (arithmetic + copies)
-
-
-cdef double visits(const Draft* draft, int which) noexcept nogil:
-    """How many times an array's tile changes."""
-    cdef const Survey* survey = draft.survey
-    cdef double count = tiles_in(draft, ALL_GROUPS)
-    cdef int i, axis
-    cdef bint follows_sum = False
-    for axis in range(survey.rank):
-        if not has(survey, OUT, axis) and has(survey, which, axis) and tile_count(draft, axis) > 1:
-            follows_sum = True
-    # Divide by the innermost loops, for as long as they leave the array where it is.
-    for i in range(draft.sweep.count + 1):
-        if i == (draft.stationary_sweeps if draft.sums_outside else 0):
-            if follows_sum:
-                break
-            count /= tiles_in(draft, SUMMED_GROUPS)
-        if i == draft.sweep.count or has(survey, which, draft.sweep.at[i]):
-            break
-        count /= tile_count(draft, draft.sweep.at[i])
-    return count
-
-
-cdef double share_of_full(const Draft* draft, int stage) noexcept nogil:
-    """The mean size of a stage's tiles, as a share of a full one's."""
-    cdef const Survey* survey = draft.survey
-    cdef double share = 1
-    cdef int axis
-    for axis in range(survey.rank):
-        if draft.tile[axis] < survey.axes[axis].extent and (
-            stage == MAIN or has(survey, stage, axis)
-        ):
-            share *= survey.axes[axis].extent / <double>(draft.tile[axis] * tile_count(draft, axis))
-    return share
-
-
-cdef double crowding(const Draft* draft, const Stages* stages, int which, Py_ssize_t way) noexcept nogil:
-    """How many of the tile's lines compete for one set of a cache whose ways have `way` bytes."""
-    cdef const AxisOrder* order = &draft.survey.order[which]
-    cdef const Py_ssize_t* stride = stages.stride[which]
-    cdef Py_ssize_t period
-    cdef double lines, most = 0
-    cdef int i, j
-    for i in range(order.count):
-        period = min(stride[order.at[i]] & -stride[order.at[i]], way)
-        if period < 8 * CACHE_LINE:
-            continue
-        lines = period / <double>way
-        for j in range(order.count):
-            if stride[order.at[j]] & (period - 1) == 0:
-                lines *= stages.extent[order.at[j]]
-        most = max(most, lines)
-    return most
+    cdef double time = BLAS_CALL + m * BLAS_COLUMN + (
+        BLAS_MULTIPLY_ADD * parts * max(vectors, 2.0) * max(m, 4.0) * (k + 4)
+    )
+    if m * n * k > BLAS_SMALL or parts == 2 or vector_bytes < 64:
+        # It packs both inputs, and passes over C once more for β.
+        time += (m + n) * k * (BLAS_PACKED_ELEMENT + BLAS_PACKED_BYTE * size)
+        return time + m * n * size * BLAS_STORED_BYTE
+    if gemm.b.form == b"N":
+        return time
+    return time + m * n * (BLAS_SMALL_DOT if gemm.a.form == b"N" else BLAS_SMALL_TRANSPOSED)
 
 
 cdef double stage_time(const Draft* draft, const Stages* stages, int stage) noexcept nogil:
     """The time in one stage over all tiles, with the data in cache."""
     cdef const Nest* nest = &stages.nests[stage]
-    cdef double time, calls
+    cdef bint reads = reads_output(draft, stage)
     cdef int which
     if stage != MAIN:
         if not is_packed(draft, stage):
             return 0
-        return visits(draft, stage) * share_of_full(draft, stage) * kernel_time(draft, nest)
-    calls = tiles_in(draft, ALL_GROUPS) * share_of_full(draft, MAIN)
+        return visits(draft, stage) * share_of_full(draft, stage) * kernel_time(draft, nest, reads)
+    cdef double calls = tiles_in(draft, ALL_GROUPS) * share_of_full(draft, MAIN)
     if nest.kind == BLAS:
-        return calls * nest.steps[OUTER_LOOP] * nest.steps[SUM_LOOP] * gemm_time(draft, &stages.gemm)
-    time = calls * kernel_time(draft, nest)
+        calls *= nest.steps[OUTER_LOOP] * nest.steps[SUM_LOOP]
+        return calls * gemm_time(draft, &stages.gemm)
     for which in range(OUT):
-        if nest.kind == MATRIX and not is_packed(draft, which):
-            time *= crowding_penalty(draft, stages, which)
-    return time
+        # MATRIX reads each input many times, which strides of large powers of two make slow.
+        if nest.kind == MATRIX and nest.steps[SUM_LOOP] >= 12 and not is_packed(draft, which):
+            calls *= 1 + CROWDED * (crowding(draft, which) > 12)
+    return calls * kernel_time(draft, nest, reads)
 
 
-cdef double crowding_penalty(const Draft* draft, const Stages* stages, int which) noexcept nogil:
-    """MATRIX reads each input many times, which strides of large powers of two make slow."""
-    cdef const Nest* nest = &stages.nests[MAIN]
-    if nest.steps[SUM_LOOP] < 12:
-        return 1
-    if crowding(draft, stages, which, draft.survey.machine.cache_bytes // 16) > 12:
-        return 1.5
-    return 1
+cdef inline double between(double near, double far, double distance) noexcept nogil:
+    return near + distance * (far - near)
 
 
-cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) noexcept nogil:
-    """Axes belong to one run for as long as their steps skip no cache line."""
-    cdef const AxisOrder* order = &survey.order[which]
-    cdef Runs runs = Runs(0, item_bytes(survey.dtype[which]), 1)
-    cdef Py_ssize_t stride
-    cdef int i
-    for i in range(order.count):
-        stride = labs(survey.axes[order.at[i]].stride[which])
-        if runs.leading == i and stride < runs.bytes + CACHE_LINE:
-            runs.leading += 1
-            runs.bytes += (extents[order.at[i]] - 1) * stride
-        else:
-            runs.count *= extents[order.at[i]]
-    return runs
+cdef double separate_columns(const Stages* stages, int which) noexcept nogil:
+    """How often BLAS jumps to a new address within one array's tile."""
+    cdef const Gemm* gemm = &stages.gemm
+    cdef const Operand* matrix = &gemm.a if which == IN_A else &gemm.b if which == IN_B else &gemm.c
+    cdef double rows = gemm.k if which == IN_A else gemm.n
+    cdef double columns = gemm.k if which == IN_B else gemm.m
+    if matrix.form != b"N":
+        rows, columns = columns, rows
+    return stages.nests[MAIN].steps[OUTER_LOOP] * (columns if matrix.leading > rows else 1)
 
 
-cdef inline double all_bytes(const Survey* survey) noexcept nogil:
-    """The memory that the problem touches. A strided element takes a cache line of its own."""
-    cdef double total = 0, size
+cdef double spill_time(const Draft* draft, const Stages* stages) noexcept nogil:
+    """For a tile that, with the next one, outgrows the private cache."""
+    cdef double held = 0
     cdef int which
     for which in range(3):
-        size = survey.bytes[which]
-        if survey.order[which].count:
-            size *= min(
-                labs(survey.axes[survey.order[which].at[0]].stride[which]), <Py_ssize_t>CACHE_LINE
-            ) / <double>item_bytes(survey.dtype[which])
-        total += size
-    return total
-
-
-cdef bint looks_ahead(const Draft* draft, int which) noexcept nogil:
-    """Whether the array's next tile is to be fetched during the present one."""
-    cdef const Survey* survey = draft.survey
-    cdef double cache = survey.machine.cache_bytes
-    return (
-        draft.strategy.method != BLAS and all_bytes(survey) > 2 * cache
-        and survey.bytes[which] > 0.1 * cache
+        held += stages.buffer_bytes[which]
+        if draft.strategy.method != BLAS:
+            held += footprint(draft, which) * (1 if which == draft.survey.smaller else 2)
+    held = max(0.0, held - 0.8 * draft.survey.machine.cache_bytes)
+    return held * tiles_in(draft, ALL_GROUPS) * share_of_full(draft, MAIN) * (
+        BLAS_SPILLED_BYTE if draft.strategy.method == BLAS else SPILLED_BYTE
     )
 
 
 cdef double memory_time(const Draft* draft, const Stages* stages, int which) noexcept nogil:
     cdef const Survey* survey = draft.survey
-    cdef double cache = survey.machine.cache_bytes, total = all_bytes(survey)
-    cdef Runs runs = runs_of(survey, stages.extent, which)
-    cdef double count = visits(draft, which) * share_of_full(draft, which) * runs.count
-    cdef double far = max(0.0, 1 - 0.5 * SHARED_CACHE_SIZE * cache / total)
-    cdef double byte = SHARED_CACHE_BYTE + far * (MEMORY_BYTE - SHARED_CACHE_BYTE)
+    cdef double cache = survey.machine.cache_bytes, total = touched_bytes(survey)
+    cdef Runs runs = runs_of(survey, draft.tile, which)
+    cdef double tiles = visits(draft, which) * share_of_full(draft, which)
+    cdef double far = max(0.0, 1 - SHARED_CACHE * cache / total)
+    cdef double byte = between(NEAR_BYTE, FAR_BYTE, far), run = FETCHED_RUN
     cdef const Nest* writer = &stages.nests[OUT if is_packed(draft, OUT) else MAIN]
     if which == OUT and writer.kind == STREAM_RUNS:
-        count *= writer.steps[OUTER_LOOP] * writer.steps[ROW_LOOP] / <double>runs.count
-        return count * (
-            writer.run * item_bytes(survey.dtype[OUT]) * STREAMED_BYTE * (3 - 2 * far)
-            + 6 * CACHE_LINE * byte
+        byte = between(NEAR_STREAMED_BYTE, FAR_STREAMED_BYTE, far)
+        return tiles * writer.steps[OUTER_LOOP] * writer.steps[ROW_LOOP] * (
+            writer.run * item_bytes(survey.dtype[OUT]) * byte + STREAMED_ENDS
         )
     if total < cache or survey.bytes[which] < 0.1 * cache:
         return 0
     if which == OUT:
-        byte *= 1 + far
-    if looks_ahead(draft, which):
-        return count * (runs.bytes + CACHE_LINE) * byte
-    return count * ((runs.bytes + CACHE_LINE) * byte + UNFETCHED_RUN * (0.2 + far))
+        byte *= 1 + between(NEAR_WRITE, FAR_WRITE, far)
+    if looks_ahead(draft, which, runs):
+        byte += FETCHED_LINE / CACHE_LINE
+    else:
+        run = between(NEAR_UNFETCHED_RUN, FAR_UNFETCHED_RUN, far)
+    if draft.strategy.method == BLAS and not is_packed(draft, which):
+        run += BLAS_FAR_COLUMN * far * separate_columns(stages, which) / runs.count
+    return tiles * runs.count * ((runs.bytes + CACHE_LINE) * byte + run)
 
 
 cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
-    cdef double compute = 0, memory = 0
+    cdef double compute = spill_time(draft, stages), memory = 0
     cdef int stage
     for stage in range(4):
         compute += stage_time(draft, stages, stage)
@@ -251,18 +295,18 @@ cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
             memory += memory_time(draft, stages, stage)
     if draft.strategy.method == BLAS:
         return BLAS_SETUP + compute + memory
-    return max(compute, memory) + 0.4 * min(compute, memory)
+    return max(compute, memory) + UNHIDDEN * min(compute, memory)
 
 
 cdef double least_time(const Survey* survey, Strategy strategy) noexcept nogil:
     """A bound that needs no tile, so that hopeless strategies cost little to plan."""
     cdef int which, group, method = strategy.method
-    cdef double terms = 1, time = BLAS_SETUP + BLAS_CALL if method == BLAS else KERNEL_CALL
-    cdef double width = max(survey.machine.variant.vector_bytes, survey.machine.blas_vector_bytes)
-    for group in range(8):
-        terms *= survey.volume[group]
+    cdef double vectors, time = BLAS_SETUP + BLAS_CALL if method == BLAS else KERNEL_CALL
+    cdef double width = survey.machine.variant.vector_bytes
     for which in range(3):
         if strategy.packed >> which & 1:
-            time += KERNEL_CALL + CYCLE * 2.5 * survey.bytes[which] / width
-    cdef double cycles = 0.5 if method in (BLAS, MATRIX) else 1
-    return time + CYCLE * cycles * terms * item_bytes(survey.product) / width
+            time += KERNEL_CALL + RUN_VECTOR * survey.bytes[which] / width
+    vectors = item_bytes(survey.product) / max(width, survey.machine.blas_vector_bytes)
+    for group in range(8):
+        vectors *= survey.volume[group]
+    return time + vectors * (MULTIPLY_ADD if method in (BLAS, MATRIX) else LANES_LOAD)

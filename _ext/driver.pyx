@@ -163,7 +163,7 @@ cdef void look_ahead(Worker* worker, const Tile* tile, const Tile* following) no
     cdef const Program* program = worker.job.schedule.programs[following.shape]
     cdef Lookahead* ahead = &worker.ahead
     cdef int which
-    ahead.pending = ahead.at = worker.lines = 0
+    ahead.pending = worker.lines = 0
     for which in range(OUT, -1, -1):
         if program.lines[which] and following.at[which] != tile.at[which]:
             ahead.regions[ahead.pending] = program.regions[which]

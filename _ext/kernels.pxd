@@ -5,15 +5,12 @@ cdef extern from "kernels.h" nogil:
 
     ctypedef struct Region:
         const char* origin
-        const Py_ssize_t* starts
-        Py_ssize_t count
-        Py_ssize_t bytes
-        Py_ssize_t step
+        const Py_ssize_t* next
+        const Py_ssize_t* end
 
     ctypedef struct Lookahead:
         Region regions[3]
         int pending
-        size_t at
         Py_ssize_t budget
 
     ctypedef struct Offsets:

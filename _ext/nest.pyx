@@ -111,7 +111,7 @@ cdef void arrange_copy(Nest* nest, int vector_bytes, bint stream) noexcept nogil
     """Pick the copy kernel that suits the box."""
     start_nest(nest, COPY_RUNS if nest.dtype[IN_A] == nest.dtype[OUT] else CONVERT)
     arrange(nest)
-    if nest.kind == CONVERT or nest.run > 1:
+    if nest.kind == CONVERT or nest.run > 2:
         if stream and nest.kind == COPY_RUNS:
             nest.kind = STREAM_RUNS
         return

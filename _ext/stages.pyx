@@ -11,6 +11,7 @@ from tensorops._ext.draft cimport (
 from tensorops._ext.kernels cimport CACHE_LINE, MATRIX
 from tensorops._ext.nest cimport arrange, arrange_copy, start_nest
 from tensorops._ext.problem cimport IN_A, IN_B, MAX_DIMS, OUT, Axis, is_complex, item_bytes
+from tensorops._ext.tiling cimport footprint
 
 
 # A buffer whose axes are being given strides.
@@ -89,9 +90,7 @@ cdef void lay_out(const Draft* draft, int which, Stages* stages) noexcept nogil:
     if first and not mirrors:
         stack_chain(draft, first, &buffer)
         for group in range(8):
-            if draft.chain[group].count and group != first and group >> which & 1 and (
-                draft.strategy.method == BLAS
-            ):
+            if draft.chain[group].count and group != first and group >> which & 1:
                 stack_chain(draft, group, &buffer)
     for i in range(order.count):
         if not buffer.stride[order.at[i]]:
@@ -125,7 +124,7 @@ cdef void stack_chain(const Draft* draft, int group, Buffer* buffer) noexcept no
     cdef const Axis* axis
     cdef Py_ssize_t run = item_bytes(draft.survey.dtype[OUT])
     # MATRIX starts a new vector wherever C's run ends, so the buffer may start a new line there.
-    cdef bint follows_c = draft.strategy.method == MATRIX and (
+    cdef bint follows_c = draft.strategy.method == MATRIX and group == COLUMNS and (
         draft.strategy.stream or not is_packed(draft, OUT)
     )
     cdef int i
@@ -162,15 +161,17 @@ cdef void fill_main_box(const Draft* draft, Stages* stages, unsigned long long s
     cdef Nest* nest = &stages.nests[MAIN]
     cdef Py_ssize_t keys[MAX_DIMS]
     cdef Py_ssize_t key
-    cdef int axis, which, i
+    cdef int axis, which, i, first = survey.by_size[0]
+    if draft.strategy.method == MATRIX and footprint(draft, IN_A) > survey.machine.cache_bytes / 64:
+        first = IN_A  # it is read element by element, so only its own order uses whole lines
     nest.rank = 0
     for axis in range(survey.rank):
         if stages.extent[axis] == 1 or skip >> axis & 1:
             continue
-        i = 0
-        while not has(survey, survey.by_size[i], axis):
-            i += 1
-        key = labs(stages.stride[survey.by_size[i]][axis])
+        which, i = first, 0
+        while not has(survey, which, axis):
+            which, i = survey.by_size[i], i + 1
+        key = labs(stages.stride[which][axis])
         i = nest.rank
         while i and keys[i - 1] > key:
             keys[i], nest.axes[i] = keys[i - 1], nest.axes[i - 1]

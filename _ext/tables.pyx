@@ -3,28 +3,26 @@
 from libc.stdlib cimport malloc
 from libc.string cimport memset
 
-from tensorops._ext.cost cimport Runs, looks_ahead, runs_of, stage_time
+from tensorops._ext.cost cimport stage_time
 from tensorops._ext.draft cimport ALL_GROUPS, BLAS, AxisOrder, ceil_div, is_packed, tiles_in
 from tensorops._ext.kernels cimport CACHE_LINE, MATRIX, STREAM_RUNS, KernelSet, Loop, Offsets
 from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Nest
 from tensorops._ext.problem cimport FLOAT64, IN_A, IN_B, OUT, Axis, is_complex, item_bytes
 from tensorops._ext.stages cimport MAIN
-
-cdef enum:
-    MAX_FETCHED_RUNS = 4096
+from tensorops._ext.traffic cimport Runs, looks_ahead, runs_of
 
 
 cdef Program* build_program(const Draft* draft, const Stages* stages) except NULL:
     """The caller frees the result."""
     cdef Py_ssize_t size = sizeof(Program)
-    cdef Runs runs[3]
+    cdef Py_ssize_t lines[3]
     cdef int stage, which
     for stage in range(4):
         if stage == MAIN or is_packed(draft, stage):
             size += table_length(draft, &stages.nests[stage]) * sizeof(Offsets)
     for which in range(3):
-        runs[which] = fetched_runs(draft, stages, which)
-        size += runs[which].count * sizeof(Py_ssize_t)
+        lines[which] = fetched_lines(draft, stages, which)
+        size += lines[which] * sizeof(Py_ssize_t)
     cdef Program* program = <Program*>malloc(size)
     if program == NULL:
         raise MemoryError(f"tensorops cannot allocate {size} bytes for a plan")
@@ -36,12 +34,14 @@ cdef Program* build_program(const Draft* draft, const Stages* stages) except NUL
     for stage in range(4):
         if stage == MAIN or is_packed(draft, stage):
             table = write_call(draft, &stages.nests[stage], &program.calls[stage], table)
-    cdef Py_ssize_t* starts = <Py_ssize_t*>table
+    cdef Py_ssize_t* offsets = <Py_ssize_t*>table
     for which in range(3):
-        if runs[which].count:
-            write_region(draft, stages, which, runs[which], program, starts)
-            starts += runs[which].count
-    if starts != <Py_ssize_t*>table:
+        if lines[which]:
+            write_region(draft, stages, which, offsets)
+            program.lines[which] = lines[which]
+            program.regions[which].next, program.regions[which].end = offsets, offsets + lines[which]
+            offsets += lines[which]
+    if offsets != <Py_ssize_t*>table:
         share_fetches(draft, stages, program)
     return program
 
@@ -118,37 +118,52 @@ cdef Offsets* write_loop(
     return table + count
 
 
-cdef Runs fetched_runs(const Draft* draft, const Stages* stages, int which) noexcept nogil:
-    if tiles_in(draft, ALL_GROUPS) == 1 or not looks_ahead(draft, which):
-        return Runs(0, 0, 0)
+cdef Py_ssize_t line_step(
+    const Draft* draft, const Stages* stages, int which, Runs runs
+) noexcept nogil:
+    """Of a run that is streamed, only the lines at its two ends are read."""
+    if which == OUT and stages.nests[OUT if is_packed(draft, OUT) else MAIN].kind == STREAM_RUNS:
+        return runs.bytes
+    return CACHE_LINE
+
+
+cdef Py_ssize_t lines_in_run(const Draft* draft, int which, Runs runs, Py_ssize_t step) noexcept nogil:
+    """A run may start anywhere in a line, so its last element needs a fetch of its own."""
+    return ceil_div(runs.bytes - item_bytes(draft.survey.dtype[which]), step) + 1
+
+
+cdef Py_ssize_t fetched_lines(const Draft* draft, const Stages* stages, int which) noexcept nogil:
+    """The length of an array's region, made even."""
     cdef Runs runs = runs_of(draft.survey, stages.extent, which)
-    return runs if runs.count <= MAX_FETCHED_RUNS else Runs(0, 0, 0)
+    if tiles_in(draft, ALL_GROUPS) == 1 or not looks_ahead(draft, which, runs):
+        return 0
+    cdef Py_ssize_t step = line_step(draft, stages, which, runs)
+    cdef Py_ssize_t lines = runs.count * lines_in_run(draft, which, runs, step)
+    return lines + lines % 2 if lines * CACHE_LINE <= draft.survey.machine.cache_bytes // 2 else 0
 
 
 cdef void write_region(
-    const Draft* draft, const Stages* stages, int which, Runs runs, Program* program,
-    Py_ssize_t* starts,
+    const Draft* draft, const Stages* stages, int which, Py_ssize_t* offsets
 ) noexcept nogil:
     cdef const AxisOrder* order = &draft.survey.order[which]
-    cdef Region* region = &program.regions[which]
-    cdef Py_ssize_t j, stride, extent, count = 1
+    cdef Runs runs = runs_of(draft.survey, stages.extent, which)
+    cdef Py_ssize_t step = line_step(draft, stages, which, runs)
+    cdef Py_ssize_t j, stride, extent, count = lines_in_run(draft, which, runs, step)
     cdef int i
-    starts[0] = 0
+    for j in range(count):
+        offsets[j] = min(j * step, runs.bytes - item_bytes(draft.survey.dtype[which]))
     for i in range(order.count):
         stride = draft.survey.axes[order.at[i]].stride[which]
         extent = stages.extent[order.at[i]]
-        if i < runs.leading:
-            starts[0] += min(stride, 0) * (extent - 1)
-            continue
-        for j in range(count * (extent - 1)):
-            starts[count + j] = starts[j] + stride
-        count *= extent
-    region.starts, region.count, region.bytes, region.step = starts, count, runs.bytes, CACHE_LINE
-    if runs.bytes == item_bytes(draft.survey.dtype[which]):
-        region.bytes = 1  # one fetch is enough for one element
-    if which == OUT and stages.nests[OUT if is_packed(draft, OUT) else MAIN].kind == STREAM_RUNS:
-        region.step = runs.bytes  # only the lines at its two ends are read
-    program.lines[which] = count * (ceil_div(region.bytes - 1, region.step) + 1)
+        if i >= runs.leading:
+            for j in range(count * (extent - 1)):
+                offsets[count + j] = offsets[j] + stride
+            count *= extent
+        elif stride < 0:
+            for j in range(count):
+                offsets[j] += stride * (extent - 1)
+    if count % 2:
+        offsets[count] = offsets[count - 1]
 
 
 cdef void share_fetches(const Draft* draft, const Stages* stages, Program* program) noexcept nogil:

@@ -6,14 +6,13 @@ from tensorops._ext.draft cimport (
     BATCH, BLAS, COLUMNS, INNER, KEPT_GROUPS, ROWS, SUMMED_GROUPS, AxisOrder, Survey, ceil_div, groups_of,
     in_groups, is_packed, list_axes, list_sweep, tiles_in,
 )
-from tensorops._ext.kernels cimport DOT, DOT_SUM, MATRIX
-from tensorops._ext.problem cimport ABSENT, FLOAT64, IN_A, MAX_DIMS, OUT, item_bytes
+from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, MATRIX
+from tensorops._ext.problem cimport ABSENT, FLOAT64, IN_A, IN_B, MAX_DIMS, OUT, item_bytes
 
 cdef enum:
     MAX_STEPS = 1024       # of one table of offsets, and of one unblocked sum
     MAX_DOT_TERMS = 32768  # these are spread over many lanes
     MAX_BLAS_TERMS = 8192
-    SHORTEST_RUN = 128     # bytes; below this, most of a cache line is wasted
     WIDE = 160             # matrices with no side below this are worth BLAS's large tiles
 
 
@@ -112,45 +111,46 @@ cdef bint fits_in_cache(const Draft* draft) noexcept nogil:
     if volume(draft, SUMMED_GROUPS) > most_terms(draft):
         return False
     if is_matrix_product(draft):
-        return moving <= 0.25 * cache and shared <= 0.5 * cache
+        return moving <= 0.25 * cache and shared <= 0.35 * cache
     return moving + shared <= 0.25 * cache
 
 
 cdef void fit_tile(Draft* draft) noexcept nogil:
     cdef const Survey* survey = draft.survey
-    cdef int axis, group, which
+    cdef int axis
     for axis in range(survey.rank):
         draft.tile[axis] = survey.axes[axis].extent
     if fits_in_cache(draft):
         return
-    for axis in range(survey.rank):
-        draft.tile[axis] = 1
     if is_wide(draft):
         fit_wide_product(draft)
     else:
-        for group in range(8):  # the axes along which the kernel's vectors lie
-            if group == COLUMNS or not is_matrix_product(draft):
-                lengthen_run(draft, &draft.chain[group], vectors(draft, 3))
-        for which in range(3):
-            if is_large(survey, which):
-                lengthen_run(draft, &survey.order[which], shortest_run(draft, which))
+        start_with_runs(draft, 3)
+        if not fits_in_cache(draft):
+            start_with_runs(draft, 1)
         if is_matrix_product(draft):
             fit_thin_product(draft)
+        else:
+            cover_reuse(draft)
     fill_cache(draft)
     enforce_limits(draft)
 
 
-cdef inline bint is_large(const Survey* survey, int which) noexcept nogil:
-    return survey.bytes[which] > 0.25 * survey.machine.cache_bytes
-
-
-cdef inline double shortest_run(const Draft* draft, int which) noexcept nogil:
-    cdef double size = min(<double>SHORTEST_RUN, draft.survey.machine.cache_bytes / 64.0)
-    return size / item_bytes(draft.survey.dtype[which])
-
-
-cdef inline double vectors(const Draft* draft, int count) noexcept nogil:
-    return count * draft.survey.machine.variant.vector_bytes / <double>item_bytes(draft.held[OUT])
+cdef void start_with_runs(Draft* draft, int length) noexcept nogil:
+    """The least tile with `length` vectors for the kernel, and whole lines in each large array."""
+    cdef const Survey* survey = draft.survey
+    cdef double cache = survey.machine.cache_bytes
+    cdef double vectors = length * survey.machine.variant.vector_bytes
+    cdef double lines = min(min(length, 2) * <double>CACHE_LINE, cache / 64)
+    cdef int axis, group, which
+    for axis in range(survey.rank):
+        draft.tile[axis] = 1
+    for group in range(8):
+        if group == COLUMNS or not is_matrix_product(draft):
+            lengthen_run(draft, &draft.chain[group], vectors / item_bytes(draft.held[OUT]))
+    for which in range(3):
+        if survey.bytes[which] > 0.25 * cache:
+            lengthen_run(draft, &survey.order[which], lines / item_bytes(survey.dtype[which]))
 
 
 cdef void fit_thin_product(Draft* draft) noexcept nogil:
@@ -160,18 +160,31 @@ cdef void fit_thin_product(Draft* draft) noexcept nogil:
     cdef double room = 0.3 * cache / item_bytes(draft.held[survey.smaller])
     cdef int own = ROWS if survey.smaller == IN_A else COLUMNS
     cdef int other = ROWS + COLUMNS - own
-    widen(draft, &draft.chain[INNER], min(cache / 4096, 384.0))
-    widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), cache / 4096))
     widen(draft, &draft.chain[other], min(24.0, cache / 256))
+    cdef double depth = volume(draft, SUMMED_GROUPS) * 0.2 * cache / footprint(draft, 1 - survey.smaller)
+    widen(draft, &draft.chain[INNER], min(max(depth, 32.0), cache / 4096, 384.0))
+    widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), cache / 4096))
+
+
+cdef void cover_reuse(Draft* draft) noexcept nogil:
+    """Take a stretch of the axes that some array lacks, or that array is read again for each step."""
+    cdef Py_ssize_t before[MAX_DIMS]
+    cdef int group, everywhere = ROWS if draft.held[IN_B] == ABSENT else BATCH
+    cdef AxisOrder axes
+    for group in range(1, 8):
+        if group != everywhere and draft.survey.volume[group] > 1:
+            axes.count = 0
+            list_axes(draft.survey, 1 << group, &axes)
+            memcpy(before, draft.tile, draft.survey.rank * sizeof(Py_ssize_t))
+            widen(draft, &axes, 16)
+            if not fits_in_cache(draft):
+                memcpy(draft.tile, before, draft.survey.rank * sizeof(Py_ssize_t))
 
 
 cdef void fit_wide_product(Draft* draft) noexcept nogil:
     """BLAS blocks for the caches itself, and repays the largest tile that scratch allows."""
-    cdef const Survey* survey = draft.survey
-    cdef int group, which
-    for which in range(3):
-        if is_packed(draft, which):
-            lengthen_run(draft, &survey.order[which], shortest_run(draft, which))
+    cdef int group
+    start_with_runs(draft, 2)
     for group in range(8):
         widen(draft, &draft.chain[group], 1 << 20)
 

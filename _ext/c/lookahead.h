@@ -1,7 +1,8 @@
 /* Fetches the next tile into cache while the present one is computed.
  *
  * Tiles are made of short runs, which hardware prefetchers do not follow. Each kernel spreads
- * its budget of cache lines evenly over its work, so that memory and arithmetic overlap.
+ * its budget of cache lines evenly over its work: a burst would fill the core's few slots for
+ * misses and stall it, so that memory and arithmetic would no longer overlap.
  */
 #ifndef TENSOROPS_LOOKAHEAD_H
 #define TENSOROPS_LOOKAHEAD_H
@@ -11,53 +12,46 @@
 
 #define CACHE_LINE 64
 
-/* The memory of one array's tile: `count` runs of equal length. */
+/* Cache lines of one array's tile, as an even number of offsets from its origin. */
 typedef struct {
     const char *origin;
-    const ptrdiff_t *starts;
-    ptrdiff_t count;
-    ptrdiff_t bytes;
-    ptrdiff_t step; /* between the addresses fetched; the last byte of a run always is */
+    const ptrdiff_t *next, *end;
 } Region;
 
 typedef struct {
     Region regions[3];
-    int pending;        /* regions[pending - 1] is being fetched */
-    uintptr_t at, last; /* the rest of the present run; `at` is 0 between runs */
-    ptrdiff_t budget;   /* lines for the present kernel to fetch */
+    int pending;      /* regions[pending - 1] is being fetched */
+    ptrdiff_t budget; /* lines for the present kernel to fetch */
 } Lookahead;
 
-static inline void fetch_ahead(Lookahead *ahead, ptrdiff_t lines)
+/* Take up to `lines` lines, an even number, off the lookahead. */
+static inline Region take_lines(Lookahead *ahead, ptrdiff_t lines)
 {
-    if (!lines || !ahead->pending)
-        return;
+    if (!ahead->pending)
+        return (Region){NULL, NULL, NULL};
+    /* Field by field: a wide load cannot be forwarded from the last step's narrow store. */
     Region *region = &ahead->regions[ahead->pending - 1];
-    uintptr_t at = ahead->at, last = ahead->last;
-    do {
-        if (!at) {
-            if (!region->count) {
-                if (!--ahead->pending)
-                    break;
-                region--;
-            }
-            region->count--;
-            at = (uintptr_t)region->origin + (uintptr_t)*region->starts++;
-            last = at + (uintptr_t)region->bytes - 1;
-        }
-        const uintptr_t step = (uintptr_t)region->step;
-        for (; at < last && lines; at += step, lines--)
-            __builtin_prefetch((const void *)at, 0, 2);
-        if (at >= last) {
-            __builtin_prefetch((const void *)last, 0, 2);
-            at = 0;
-            lines--;
-        }
-    } while (lines > 0);
-    ahead->at = at;
-    ahead->last = last;
+    const ptrdiff_t *first = region->next;
+    if (region->end - first > lines)
+        return (Region){region->origin, first, region->next = first + lines};
+    ahead->pending--;
+    return (Region){region->origin, first, region->end};
 }
 
-/* Spreads a kernel's budget over its steps, in bursts that are worth their overhead. */
+static inline void fetch_two(Region *lines)
+{
+    __builtin_prefetch(lines->origin + lines->next[0], 0, 2);
+    __builtin_prefetch(lines->origin + lines->next[1], 0, 2);
+    lines->next += 2;
+}
+
+static inline void fetch_all(Region lines)
+{
+    while (lines.next != lines.end)
+        fetch_two(&lines);
+}
+
+/* Hands out `lines` lines at every `period`-th step of a kernel. */
 typedef struct {
     Lookahead *ahead;
     ptrdiff_t lines, period, wait;
@@ -65,19 +59,22 @@ typedef struct {
 
 static inline Pacer make_pacer(Lookahead *ahead, ptrdiff_t steps)
 {
-    const ptrdiff_t burst = 16;
+    const ptrdiff_t fewest = 8; /* that are worth the overhead */
     if (!ahead->budget)
         return (Pacer){ahead, 0, 0, PTRDIFF_MAX};
-    ptrdiff_t period = steps * burst / ahead->budget + 1;
-    return (Pacer){ahead, ahead->budget * period / steps + 1, period, 1};
+    ptrdiff_t period = steps * fewest / ahead->budget + 1;
+    return (Pacer){ahead, (ahead->budget * period / steps + 2) & ~1, period, 1};
 }
 
-static inline void pace(Pacer *pacer)
+/* The lines that are due at this step. */
+static inline Region lines_due(Pacer *pacer)
 {
-    if (__builtin_expect(!--pacer->wait, 0)) {
-        fetch_ahead(pacer->ahead, pacer->lines);
-        pacer->wait = pacer->period;
-    }
+    if (--pacer->wait)
+        return (Region){NULL, NULL, NULL};
+    pacer->wait = pacer->period;
+    return take_lines(pacer->ahead, pacer->lines);
 }
+
+static inline void pace(Pacer *pacer) { fetch_all(lines_due(pacer)); }
 
 #endif

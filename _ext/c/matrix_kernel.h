@@ -11,10 +11,18 @@ typedef struct {
     const char *a, *b;
     char *c;
     Loop sums;
+    Region lines; /* to fetch during this block */
     Scaling scaling;
 } Product;
 
 typedef vec Block[MAX_ROWS][MAX_VECTORS];
+
+/* Keeps the compiler from taking a pointer apart again, for which the loop has no registers. */
+INLINE const char *opaque(const char *pointer)
+{
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
 
 INLINE void multiply_block(int parts, int height, int width, bool one_run, Block sum,
                            const Product *p, const Offsets *rows, const Offsets *columns)
@@ -22,13 +30,16 @@ INLINE void multiply_block(int parts, int height, int width, bool one_run, Block
     const char *x[MAX_ROWS], *y[MAX_VECTORS];
     Part part[MAX_VECTORS];
     UNROLLED for (int i = 0; i < height; i++)
-        x[i] = p->a + rows[i].a;
+        x[i] = opaque(p->a + rows[i].a);
     UNROLLED for (int j = 0; j < width; j++) {
-        y[j] = p->b + columns[j].b;
+        y[j] = opaque(p->b + columns[j].b);
         part[j] = first_lanes(columns[j].lanes);
     }
+    Region lines = {p->lines.origin, p->lines.next, p->lines.end};
     EACH(term, p->sums) {
         vec right[MAX_VECTORS];
+        if (lines.next != lines.end)
+            fetch_two(&lines);
         UNROLLED for (int j = 0; j < width; j++)
             right[j] = one_run ? load(y[0] + term->b + j * VECTOR_BYTES)
                                : load_part(y[j] + term->b, part[j]);
@@ -38,23 +49,28 @@ INLINE void multiply_block(int parts, int height, int width, bool one_run, Block
                 sum[i][j] += left * right[j];
         }
     }
+    fetch_all(lines);
 }
 
-INLINE void write_block(int parts, int height, int width, Block sum, char *c, const Offsets *rows,
-                        const Offsets *columns, const Scaling *s)
+INLINE void write_block(int parts, int height, int width, bool whole, Block sum, char *c,
+                        const Offsets *rows, const Offsets *columns, const Scaling *s)
 {
     ptrdiff_t at[MAX_VECTORS];
     Part part[MAX_VECTORS];
     UNROLLED for (int j = 0; j < width; j++) {
         at[j] = columns[j].c;
-        part[j] = first_lanes(columns[j].lanes);
+        part[j] = first_lanes(whole ? WIDTH : columns[j].lanes);
+    }
+    /* All loads come first: one that follows a masked store nearby would wait for it. */
+    UNROLLED for (int i = 0; i < height; i++) UNROLLED for (int j = 0; j < width; j++) {
+        vec value = parts == 2 ? join(sum[2 * i][j], sum[2 * i + 1][j], s) : sum[i][j];
+        value = times_alpha(value, s);
+        sum[i][j] = s->reads ? plus_old(value, load_part(c + rows[i].c + at[j], part[j]), s) : value;
     }
     UNROLLED for (int i = 0; i < height; i++) {
         char *row = c + rows[i].c;
-        UNROLLED for (int j = 0; j < width; j++) {
-            vec value = parts == 2 ? join(sum[2 * i][j], sum[2 * i + 1][j], s) : sum[i][j];
-            finish_part(row + at[j], value, part[j], s);
-        }
+        UNROLLED for (int j = 0; j < width; j++)
+            store_part(row + at[j], sum[i][j], part[j]);
     }
 }
 
@@ -63,24 +79,28 @@ INLINE void matrix_block(int parts, int height, int width, const Product *p, con
                          const Offsets *columns)
 {
     Block sum;
-    bool one_run = true; /* of whole vectors, which need no masks and a single pointer */
+    bool whole = true, adjacent = true;
     UNROLLED for (int j = 0; j < width; j++) {
-        one_run &= columns[j].lanes == WIDTH && columns[j].b == columns[0].b + j * VECTOR_BYTES;
+        whole &= columns[j].lanes == WIDTH;
+        adjacent &= columns[j].b == columns[0].b + j * VECTOR_BYTES;
         UNROLLED for (int i = 0; i < height * parts; i++)
             sum[i][j] = splat(0);
     }
-    if (one_run)
+    if (whole && adjacent)
         multiply_block(parts, height, width, true, sum, p, rows, columns);
     else
         multiply_block(parts, height, width, false, sum, p, rows, columns);
 
-    /* The common case gets a copy in which the flags are constants. */
+    /* The common cases get copies without masks, in which the flags are constants. */
     Scaling s = p->scaling;
-    if (s.reads || s.crosses_alpha) {
-        write_block(parts, height, width, sum, p->c, rows, columns, &s);
+    if (!whole || s.crosses_alpha || s.crosses_beta) {
+        write_block(parts, height, width, false, sum, p->c, rows, columns, &s);
+    } else if (s.reads) {
+        s.reads = true, s.crosses_alpha = s.crosses_beta = false;
+        write_block(parts, height, width, true, sum, p->c, rows, columns, &s);
     } else {
         s.reads = s.crosses_alpha = false;
-        write_block(parts, height, width, sum, p->c, rows, columns, &s);
+        write_block(parts, height, width, true, sum, p->c, rows, columns, &s);
     }
 }
 
@@ -130,7 +150,7 @@ INLINE void matrix(int a_parts, int c_parts, KERNEL_PARAMETERS)
             height = next_block(rows.count - i, most_rows);
             for (ptrdiff_t j = 0, width; j < columns.count; j += width) {
                 width = next_block(columns.count - j, MAX_VECTORS);
-                pace(&pacer);
+                p.lines = lines_due(&pacer);
                 block_functions[a_parts - 1][height - 1][width - 1](&p, rows.at + i, columns.at + j);
             }
         }

@@ -62,8 +62,10 @@ INLINE void lanes(int parts, bool product, KERNEL_PARAMETERS)
             char *z = c + outer->c + row->c + done * REAL_BYTES;
             const ptrdiff_t left = reals - done;
             pace(&pacer);
-            if (left > 3 * WIDTH)
-                lanes_block(parts, product, 4, lanes_up_to(left - 3 * WIDTH), sums, x, y, z, &s);
+            if (left >= block)
+                lanes_block(parts, product, 4, first_lanes(WIDTH), sums, x, y, z, &s);
+            else if (left > 3 * WIDTH)
+                lanes_block(parts, product, 4, first_lanes(left - 3 * WIDTH), sums, x, y, z, &s);
             else if (left > 2 * WIDTH)
                 lanes_block(parts, product, 3, first_lanes(left - 2 * WIDTH), sums, x, y, z, &s);
             else if (left > WIDTH)
@@ -77,6 +79,7 @@ INLINE void dot(int parts, bool product, KERNEL_PARAMETERS)
 {
     const Scaling s = sum_scaling(parts, product, update);
     const ptrdiff_t bytes = loops->run * parts * REAL_BYTES, block = CHAINS * VECTOR_BYTES;
+    const Part last = first_lanes(loops->run * parts % WIDTH);
     Pacer pacer = make_pacer(ahead, loops->outer.count * loops->rows.count * loops->sums.count *
                                         (bytes / block + 1));
     EACH(outer, loops->outer) EACH(row, loops->rows) {
@@ -88,10 +91,13 @@ INLINE void dot(int parts, bool product, KERNEL_PARAMETERS)
             for (pace(&pacer); at + block <= bytes; pace(&pacer))
                 UNROLLED for (int v = 0; v < CHAINS; v++, at += VECTOR_BYTES)
                     add_term(parts, product, &sum[v], x + at, y + at, first_lanes(WIDTH));
-            UNROLLED for (int v = 0; v < CHAINS; v++, at += VECTOR_BYTES)
-                if (at < bytes)
-                    add_term(parts, product, &sum[v], x + at, y + at,
-                             lanes_up_to((bytes - at) / REAL_BYTES));
+            UNROLLED for (int v = 0; v < CHAINS - 1; v++)
+                if (at + VECTOR_BYTES <= bytes) {
+                    add_term(parts, product, &sum[v], x + at, y + at, first_lanes(WIDTH));
+                    at += VECTOR_BYTES;
+                }
+            if (at < bytes)
+                add_term(parts, product, &sum[CHAINS - 1], x + at, y + at, last);
         }
         Sum all = {
             (sum[0].by_real + sum[1].by_real) + (sum[2].by_real + sum[3].by_real),

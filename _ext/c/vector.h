@@ -108,9 +108,6 @@ INLINE void store_part(char *p, vec v, Part part)
 
 #endif
 
-/* The lanes that are left of `count`, at most a whole vector. */
-INLINE Part lanes_up_to(ptrdiff_t count) { return first_lanes(count < WIDTH ? count : WIDTH); }
-
 /* Write an aligned vector without reading its cache line. Call end_streaming() afterwards. */
 INLINE void stream(char *p, vec v)
 {

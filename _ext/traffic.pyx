@@ -1,0 +1,110 @@
+"""How a draft moves through memory: its runs, its revisits, and what it fetches ahead."""
+
+from libc.stdlib cimport labs
+
+from tensorops._ext.draft cimport (
+    ALL_GROUPS, BLAS, SUMMED_GROUPS, AxisOrder, has, tile_count, tiles_in,
+)
+from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, LANES, LANES_SUM
+from tensorops._ext.problem cimport OUT, Axis, item_bytes
+from tensorops._ext.stages cimport MAIN
+
+cdef enum:
+    LONG_RUN = 8192  # bytes, from which the hardware prefetches better than we do
+
+
+cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) noexcept nogil:
+    """Axes belong to one run for as long as their steps skip no cache line."""
+    cdef const AxisOrder* order = &survey.order[which]
+    cdef Runs runs = Runs(0, item_bytes(survey.dtype[which]), 1)
+    cdef Py_ssize_t stride
+    cdef int i
+    for i in range(order.count):
+        stride = labs(survey.axes[order.at[i]].stride[which])
+        if runs.leading == i and stride < runs.bytes + CACHE_LINE:
+            runs.leading += 1
+            runs.bytes += (extents[order.at[i]] - 1) * stride
+        else:
+            runs.count *= extents[order.at[i]]
+    return runs
+
+
+cdef double visits(const Draft* draft, int which) noexcept nogil:
+    """How many times an array's tile changes."""
+    cdef const Survey* survey = draft.survey
+    cdef double count = tiles_in(draft, ALL_GROUPS)
+    cdef int i, axis
+    cdef bint follows_sum = False
+    for axis in range(survey.rank):
+        if not has(survey, OUT, axis) and has(survey, which, axis) and tile_count(draft, axis) > 1:
+            follows_sum = True
+    # Divide by the innermost loops, for as long as they leave the array where it is.
+    for i in range(draft.sweep.count + 1):
+        if i == (draft.stationary_sweeps if draft.sums_outside else 0):
+            if follows_sum:
+                break
+            count /= tiles_in(draft, SUMMED_GROUPS)
+        if i == draft.sweep.count or has(survey, which, draft.sweep.at[i]):
+            break
+        count /= tile_count(draft, draft.sweep.at[i])
+    return count
+
+
+cdef double share_of_full(const Draft* draft, int stage) noexcept nogil:
+    """The mean size of a stage's tiles, as a share of a full one's."""
+    cdef const Survey* survey = draft.survey
+    cdef double share = 1
+    cdef int axis
+    for axis in range(survey.rank):
+        if draft.tile[axis] < survey.axes[axis].extent and (
+            stage == MAIN or has(survey, stage, axis)
+        ):
+            share *= survey.axes[axis].extent / <double>(draft.tile[axis] * tile_count(draft, axis))
+    return share
+
+
+cdef double crowding(const Draft* draft, int which) noexcept nogil:
+    """How many of the tile's lines compete for one set of the private cache, which has 16 ways."""
+    cdef const AxisOrder* order = &draft.survey.order[which]
+    cdef const Axis* axes = &draft.survey.axes[0]
+    cdef Py_ssize_t stride, period, way = draft.survey.machine.cache_bytes // 16
+    cdef double lines, most = 0
+    cdef int i, j
+    for i in range(order.count):
+        stride = axes[order.at[i]].stride[which]
+        period = min(stride & -stride, way)
+        if period < 8 * CACHE_LINE:
+            continue
+        lines = period / <double>way
+        for j in range(order.count):
+            if axes[order.at[j]].stride[which] & (period - 1) == 0:
+                lines *= draft.tile[order.at[j]]
+        most = max(most, lines)
+    return most
+
+
+cdef double touched_bytes(const Survey* survey) noexcept nogil:
+    """The memory that the problem touches. A strided element takes a cache line of its own."""
+    cdef double total = 0, size
+    cdef int which
+    for which in range(3):
+        size = survey.bytes[which]
+        if survey.order[which].count:
+            size *= min(
+                labs(survey.axes[survey.order[which].at[0]].stride[which]), <Py_ssize_t>CACHE_LINE
+            ) / <double>item_bytes(survey.dtype[which])
+        total += size
+    return total
+
+
+cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
+    """Whether the array's next tile is to be fetched during the present one."""
+    cdef const Survey* survey = draft.survey
+    cdef double cache = survey.machine.cache_bytes
+    cdef int method = draft.strategy.method
+    if method in (LANES, LANES_SUM, DOT, DOT_SUM) and not draft.strategy.packed:
+        if runs.bytes >= LONG_RUN:  # these kernels go through it in order
+            return False
+    return (
+        method != BLAS and touched_bytes(survey) > 2 * cache and survey.bytes[which] > 0.1 * cache
+    )
