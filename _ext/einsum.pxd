@@ -7,4 +7,4 @@ cpdef object evaluate(
     str caller, subscripts, tuple operands, out, alpha, beta, conj, optimize, memory_limit,
     workspace, tuple numpy_options=*, CallCache cache=*,
 )
-cpdef object offer_as_einsum(subscripts, tuple operands, dict options)
+cpdef object offer_as_einsum(str caller, subscripts, tuple operands, dict options)

@@ -287,12 +287,14 @@ def einsum_(
     )
 
 
-cpdef object offer_as_einsum(subscripts, tuple operands, dict options):
-    """Offer a call as the `einsum` that it stands for, so that hooks need know only that."""
+cpdef object offer_as_einsum(str caller, subscripts, tuple operands, dict options):
+    """Offer a call as the `einsum` that it stands for, so that hooks need know only that.
+
+    They also get the keyword `caller`, since `einsum` alone returns views and scalars.
+    """
     options = dict(
         out=None, dtype=None, order="C", casting="safe", optimize="auto", alpha=1, beta=0,
-        conj=None, memory_limit=None, workspace=None,
+        conj=None, memory_limit=None, workspace=None, caller=caller,
     ) | options
     candidates = (options["out"], *operands, options["alpha"], options["beta"])
-    result = dispatch(einsum, candidates, (subscripts, *operands), options)
-    return np.asarray(result) if isinstance(result, np.generic) else result
+    return dispatch(einsum, candidates, (subscripts, *operands), options)

@@ -35,7 +35,7 @@ cdef class Expression:
                 out=out, alpha=alpha, beta=beta, conj=conj, optimize=self.path,
                 memory_limit=self.memory_limit,
             )
-            result = offer_as_einsum(self.subscripts, operands, options)
+            result = offer_as_einsum(CALLER, self.subscripts, operands, options)
             if result is not NotImplemented:
                 return result
         operands = tuple(as_inputs(CALLER, operands))

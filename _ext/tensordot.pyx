@@ -120,7 +120,7 @@ def tensordot(a, b, axes=2):
         result = dispatch(tensordot, (a, b), (a, b, axes), {})
         if result is NotImplemented:
             shapes = [x.shape if has_hook(x) else np.shape(x) for x in (a, b)]
-            result = offer_as_einsum(tensordot_subscripts(*shapes, axes), (a, b), {})
+            result = offer_as_einsum("tensordot", tensordot_subscripts(*shapes, axes), (a, b), {})
         if result is not NotImplemented:
             return result
     cdef Signature signature

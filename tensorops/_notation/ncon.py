@@ -50,7 +50,7 @@ def ncon(
     )
     _check_sizes(subscripts, tuple(x.shape for x in operands))
     method = optimize if optimizes else path
-    result = offer_as_einsum(subscripts, operands, {"conj": conj, "optimize": method})
+    result = offer_as_einsum("ncon", subscripts, operands, {"conj": conj, "optimize": method})
     if result is not NotImplemented:
         return result
     return evaluate("ncon", subscripts, operands, None, 1, 0, conj, method, None, None)

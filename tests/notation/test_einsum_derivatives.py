@@ -18,7 +18,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tensorops import OneElement, einsum, einsum_grad, einsum_jvp, einsum_vjp, explain, grad
+from tensorops import (
+    OneElement,
+    einsum,
+    einsum_expression,
+    einsum_grad,
+    einsum_jvp,
+    einsum_vjp,
+    explain,
+    grad,
+    ncon,
+    tensordot,
+)
 from tensorops._autodiff.einsum_reverse import _Plan
 
 M = np.array([[1.0, 2.0], [3.0, 4.0]])
@@ -215,3 +226,15 @@ def test_which_functions_accept_tracked_values():
         return einsum_grad("ij,jk", (x, x), OneElement(1.0, (0, 1), (2, 2)), 0).sum()
 
     assert_array_equal(grad(use)(M), [[0, 1], [0, 1]])
+
+
+def test_tracked_and_one_hot_calls_give_new_arrays_as_plain_ones_do():
+    def use(x):
+        ncon([x], [[-2, -1]])[0] = 0
+        einsum_expression("ij->ji", (2, 2))(x)[1] = 0
+        total = tensordot(x, M)
+        total[...] = 2 * total
+        return total
+
+    assert_array_equal(grad(use)(M.copy()), 2 * M)
+    assert type(tensordot(OneElement(1.0, (0, 1), (2, 2)), M)) is np.ndarray
