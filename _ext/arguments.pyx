@@ -8,6 +8,7 @@ import numpy as np
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.long cimport PyLong_AsLongAndOverflow, PyLong_CheckExact
+from libc.math cimport INFINITY
 
 from tensorops._ext.overlap cimport overlaps_itself
 
@@ -24,10 +25,7 @@ cpdef cnp.ndarray as_input(str caller, str name, object value):
         array = <cnp.ndarray>value
     else:
         refuse_foreign(caller, name, value)
-        try:
-            array = np.asarray(value)
-        except ValueError as error:
-            raise ValueError(f"{caller}: {name} cannot be read as an array: {error}") from None
+        array = convert(caller, name, value)
     check_numeric(caller, name, array)
     return array
 
@@ -51,6 +49,19 @@ cpdef cnp.ndarray as_output(str caller, str name, object value):
             f"{caller}: {name} overlaps itself (shape {value.shape}, strides {value.strides}), "
             "so its elements cannot be written separately"
         )
+    return array
+
+
+cdef cnp.ndarray convert(str caller, str name, object value):
+    cdef cnp.ndarray array
+    try:
+        array = np.asarray(value)
+        # np.asarray does not speak DLPack: it takes such an array for a single object.
+        if cnp.PyArray_ISOBJECT(array) and array.ndim == 0 and not hasattr(value, "__array__"):
+            return np.from_dlpack(value) if hasattr(value, "__dlpack__") else array
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{caller}: {name} cannot be read as an array: {error}") from None
     return array
 
 
@@ -120,7 +131,8 @@ cdef int read_factor(str caller, str name, object value, Factor* factor) except 
 
 
 cdef int read_any_factor(str caller, str name, object value, Factor* factor) except -1:
-    if not isinstance(value, (numbers.Number, np.bool_)):
+    # NumPy registers a duration as an integer.
+    if not isinstance(value, (numbers.Number, np.bool_)) or isinstance(value, np.timedelta64):
         if not hasattr(value, "__array__"):
             raise TypeError(f"{caller}: {name} must be a number, not {type(value).__name__}")
         array = <object>as_input(caller, name, value)
@@ -136,7 +148,7 @@ cdef int read_any_factor(str caller, str name, object value, Factor* factor) exc
     try:
         number = complex(value)
     except OverflowError:
-        raise ValueError(f"{caller}: {name} is too large for a float") from None
+        number = complex(INFINITY)  # the engine refuses it, unless C's dtype can hold it
     factor.re = number.real
     factor.im = number.imag
     return 0

@@ -6,29 +6,24 @@ from tensorops._ext import general
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
+from libc.math cimport isfinite
 
-from tensorops._ext.arguments cimport (
-    COMPLEX, INTEGER, REAL, Factor, Kind, as_input, as_output, kind_of, read_factor,
-)
+from tensorops._ext cimport scratch
+from tensorops._ext.arguments cimport COMPLEX, INTEGER, Factor, as_input, as_output, read_factor
+from tensorops._ext.casting cimport check_factor, check_inputs
+from tensorops._ext.fallback cimport PyArray_NewFromDescr, run_general
 from tensorops._ext.hooks cimport announce_write
 from tensorops._ext.lowering cimport read_backend
 from tensorops._ext.overlap cimport overlaps, private_copy
 from tensorops._ext.problem cimport (
-    ABSENT, BLAS_BACKEND, IN_A, IN_B, MAX_DIMS, MAX_LABELS, OTHER_TYPE, OUT, Labels,
-    Problem, clear_signature, describe, read_labels,
+    ABSENT, IN_A, IN_B, MAX_DIMS, MAX_LABELS, OTHER_TYPE, OUT, Labels, Problem, clear_signature,
+    describe, is_complex, read_labels,
 )
 from tensorops._ext.routes cimport describe_route, run_problem
 
 cnp.import_array()
 
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_NewFromDescr(
-        type subtype, cnp.dtype descr, int ndim, const cnp.npy_intp* shape,
-        const cnp.npy_intp* strides, void* data, int flags, void* parent,
-    )
-
 cdef tuple NAMES = ("A", "B", "C")
-cdef tuple KIND_NAMES = ("boolean", "an integer", "a float", "complex", "of dtype object")
 
 
 # A checked call. α and β are read once, as they may be 0-d views of C.
@@ -38,28 +33,16 @@ cdef struct Call:
     Problem problem
 
 
-cdef int check_kind(
-    str caller, str name, Kind kind, str target, cnp.ndarray C, bint real_part
-) except -1:
-    if kind > kind_of(C) and not (real_part and kind == COMPLEX and kind_of(C) == REAL):
-        raise TypeError(
-            f"{caller}: {name} is {KIND_NAMES[<int>kind]}, "
-            f"which cannot be stored in {target} of dtype {C.dtype}"
-        )
-    return 0
-
-
-cdef int check_input(
-    str caller, str name, cnp.ndarray X, str target, cnp.ndarray C, bint real_part
-) except -1:
-    if kind_of(X) > kind_of(C):
-        check_kind(caller, f"{name} ({X.dtype})", kind_of(X), target, C, real_part)
-    if cnp.PyArray_ISUNSIGNED(C) and cnp.PyArray_ISSIGNED(X):
-        raise TypeError(
-            f"{caller}: {name} ({X.dtype}) is signed, "
-            f"which cannot be stored in {target} of dtype {C.dtype}"
-        )
-    return 0
+cdef inline bint is_plainly_typed(const Call* call) noexcept:
+    """A quick test that C can hold the update: all is of one fast type, and α and β are finite."""
+    cdef const unsigned char* dtype = &call.problem.dtype[0]
+    if dtype[OUT] == OTHER_TYPE or dtype[IN_A] != dtype[OUT]:
+        return False
+    if dtype[IN_B] != dtype[OUT] and dtype[IN_B] != ABSENT:
+        return False
+    if COMPLEX in (call.alpha.kind, call.beta.kind) and not is_complex(dtype[OUT]):
+        return False
+    return isfinite(call.alpha.re + call.beta.re)
 
 
 cdef inline int prepare(
@@ -69,18 +52,10 @@ cdef inline int prepare(
     read_factor(caller, "alpha", alpha, &call.alpha)
     read_factor(caller, "beta", beta, &call.beta)
     describe(caller, names, C, A, B, signature, &call.problem)
-    cdef Kind kind = kind_of(C)
-    if call.alpha.kind > kind or call.beta.kind > kind:
-        check_kind(caller, "alpha", call.alpha.kind, names[OUT], C, signature.real_part)
-        check_kind(caller, "beta", call.beta.kind, names[OUT], C, False)
-    if cnp.PyArray_TYPE(A) != cnp.PyArray_TYPE(C):
-        check_input(caller, names[IN_A], A, names[OUT], C, signature.real_part)
-    if B is not None and cnp.PyArray_TYPE(B) != cnp.PyArray_TYPE(C):
-        check_input(caller, names[IN_B], B, names[OUT], C, signature.real_part)
-    if kind == INTEGER:
-        general.check_integer_factors(caller, C.dtype, alpha, beta)
-    if signature.backend == BLAS_BACKEND and not is_fast(&call.problem):
-        general.check_blas_types(caller, [X.dtype for X in (A, B, C) if X is not None])
+    if not is_plainly_typed(call):
+        check_factor(caller, "alpha", alpha, &call.alpha, names[OUT], C, signature.real_part)
+        check_factor(caller, "beta", beta, &call.beta, names[OUT], C, False)
+        check_inputs(caller, names, C, A, B, signature)
     return 0
 
 
@@ -109,21 +84,50 @@ cdef int update(
         alpha, beta = general.as_scalar(alpha), general.as_scalar(beta)
     if (equals(&call.alpha, 0) if fast else alpha == 0) or is_empty_sum(&call.problem):
         return scale(caller, C, beta, &call.beta)
-    cdef bint copy_a = overlaps(C, A) and not is_in_place(C, A, &call.problem)
+    cdef bint diagonal = has_repeats(&signature.labels[OUT])
+    cdef bint copy_a = overlaps(C, A) and (diagonal or not is_in_place(C, A, &call.problem))
     cdef bint copy_b = B is not None and overlaps(C, B)
-    cdef bint diagonal = has_repeats(&signature.labels[OUT]) and not equals(&call.beta, 1)
-    if copy_a or copy_b or diagonal:
-        if copy_a or (diagonal and overlaps(C, A)):
-            A = private_copy(A)
-        if copy_b:
-            B = private_copy(B)
-        if diagonal:
-            scale(caller, C, beta, &call.beta)
-            beta, call.beta = 1, Factor(1, 0, INTEGER)
+    if copy_a or copy_b:
+        if copy_a and B is A:
+            A = B = private_copy(A)
+        else:
+            A, B = private_copy(A) if copy_a else A, private_copy(B) if copy_b else B
         describe(caller, NAMES, C, A, B, signature, &call.problem)
-    if fast:
+    if diagonal and not (equals(&call.beta, 1) if fast else beta == 1):
+        return scale_and_add(caller, C, A, B, alpha, beta, &call)
+    return run(&call, C, A, B, alpha, beta)
+
+
+cdef inline int run(
+    Call* call, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B, object alpha, object beta
+) except -1:
+    if is_fast(&call.problem):
         return run_problem(&call.problem, C, A, B, &call.alpha, &call.beta)
-    return run_general(&call.problem, C, A, B, alpha, beta)
+    return run_general(&call.problem, C, A, B, alpha, beta, labelled_update)
+
+
+cdef int scale_and_add(
+    str caller, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B, object alpha, object beta, Call* call
+) except -1:
+    """For an update of a diagonal, where β applies to all of C."""
+    cdef Factor factor = call.beta
+    cdef scratch.Block block
+    call.beta = Factor(1, 0, INTEGER)
+    if is_fast(&call.problem):
+        # Get the plan and its scratch, which are both kept, while a failure leaves C whole.
+        size = describe_route(&call.problem, &call.alpha, &call.beta)["scratch_bytes"]
+        if size:
+            scratch.acquire(size, &block)
+            scratch.release(&block)
+    # Arithmetic on objects can fail at any element.
+    before = C.copy() if cnp.PyArray_ISOBJECT(C) else None
+    scale(caller, C, beta, &factor)
+    try:
+        return run(call, C, A, B, alpha, 1)
+    except BaseException:
+        if before is not None:
+            C[...] = before
+        raise
 
 
 cdef inline bint equals(const Factor* factor, double value) noexcept:
@@ -180,43 +184,6 @@ cdef int scale(str caller, cnp.ndarray C, object beta, const Factor* factor) exc
         C.fill(0)
     elif not equals(factor, 1):
         run_problem(&problem, C, C, None, factor, &zero)
-    return 0
-
-
-cdef object view_over_axes(const Problem* problem, cnp.ndarray array, int which):
-    """`array` with one axis for each of the problem's, of extent 1 where it has no stride."""
-    cdef cnp.npy_intp shape[MAX_DIMS]
-    cdef cnp.npy_intp strides[MAX_DIMS]
-    cdef int i
-    if array is None:
-        return None
-    for i in range(problem.rank):
-        strides[i] = problem.axes[i].stride[which]
-        shape[i] = problem.axes[i].extent if strides[i] else 1
-    cdef cnp.dtype dtype = array.dtype
-    Py_INCREF(dtype)  # the constructor steals it
-    view = PyArray_NewFromDescr(
-        np.ndarray, dtype, problem.rank, shape, strides, cnp.PyArray_DATA(array),
-        cnp.NPY_ARRAY_WRITEABLE if which == OUT else 0, NULL,
-    )
-    cnp.set_array_base(view, array)
-    return view
-
-
-cdef int run_general(
-    const Problem* problem, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B, object alpha, object beta
-) except -1:
-    general.update(
-        [problem.axes[i].extent for i in range(problem.rank)],
-        view_over_axes(problem, C, OUT),
-        view_over_axes(problem, A, IN_A),
-        view_over_axes(problem, B, IN_B),
-        (problem.conj[IN_A], problem.conj[IN_B]),
-        alpha,
-        beta,
-        labelled_update,
-        (None, "blas", "native")[problem.backend],
-    )
     return 0
 
 

@@ -35,9 +35,12 @@ cdef inline tuple as_tuple(str caller, str name, object value):
 
 
 cdef object as_integer(str caller, str name, object value):
-    if isinstance(value, (bool, np.bool_)) or is_sequence(value) or not hasattr(value, "__index__"):
-        raise TypeError(f"{caller}: the axes in {name} must be integers, not {value!r}")
-    return operator.index(value)
+    if not isinstance(value, (bool, np.bool_)):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass
+    raise TypeError(f"{caller}: the axes in {name} must be integers, not {value!r}")
 
 
 cdef int append_axes(str caller, str name, object value, AxisList* axes) except -1:
@@ -79,7 +82,9 @@ cdef int check_permutation(str caller, str name, str owner, int rank, AxisList* 
     if rank < 0:
         rank = axes.count
     if axes.count != rank:
-        raise ValueError(f"{caller}: {axes.count} axes are listed in {name}, but {owner} has {rank}")
+        raise ValueError(
+            f"{caller}: {axes.count} axes are listed in {name}, but {owner} has {rank}"
+        )
     for i in range(rank):
         if not -rank <= axes.at[i] < rank:
             raise ValueError(

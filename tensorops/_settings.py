@@ -1,6 +1,5 @@
 """The thread count, and a report of what the kernels run on."""
 
-import operator
 import os
 
 import numpy as np
@@ -16,11 +15,11 @@ def get_num_threads() -> int:
 
 def set_num_threads(n: int) -> None:
     """Let each call use up to `n` threads. The setting is shared by the whole process."""
-    if isinstance(n, (bool, np.bool_)) or not hasattr(n, "__index__"):
+    if isinstance(n, bool) or not isinstance(n, (int, np.integer)):
         raise TypeError(f"set_num_threads: n must be an integer, not {n!r}")
     if not 1 <= n <= runtime.THREAD_LIMIT:
         raise ValueError(f"set_num_threads: n must be from 1 to {runtime.THREAD_LIMIT}, not {n}")
-    runtime.set_threads(operator.index(n))
+    runtime.set_threads(int(n))
 
 
 def show_config() -> None:
