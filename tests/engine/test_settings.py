@@ -1,0 +1,89 @@
+"""The thread count, the SIMD variant, and the environment variables that set them."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+from engine_calls import run_python
+from random_updates import engine_settings
+
+import tensorops as to
+from tensorops._ext import runtime
+from tensorops._ext.engine import labelled_plan
+from tensorops._settings import default_threads
+
+
+@pytest.fixture(autouse=True)
+def restored():
+    with engine_settings():
+        yield
+
+
+def test_the_thread_count_reaches_plans_that_were_cached():
+    A = np.empty((600, 600))
+    for count in (1, np.int8(3), 2, 1):
+        to.set_num_threads(count)
+        assert to.get_num_threads() == count and type(to.get_num_threads()) is int
+        assert labelled_plan(A, (0, 2), A, (0, 1), A, (1, 2), backend="native")["threads"] == count
+
+
+@pytest.mark.parametrize(
+    ("count", "error"),
+    [(n, ValueError) for n in (0, -1, 257, 2**70)]
+    + [(n, TypeError) for n in (2.0, "2", None, True, np.array(2.0), np.array([1, 2]))],
+)
+def test_a_bad_thread_count_changes_nothing(count, error):
+    to.set_num_threads(3)
+    with pytest.raises(error, match=r"^set_num_threads: n must be"):
+        to.set_num_threads(count)
+    assert to.get_num_threads() == 3
+
+
+@pytest.mark.parametrize(
+    ("own", "openmp", "expected"),
+    [("3", "2", 3), (" 3 ", "", 3), ("", "2", 2), ("", "4,2", 4), ("", "many", 5), ("", "0", 5)],
+)
+def test_the_default_thread_count(own, openmp, expected, monkeypatch):
+    monkeypatch.setenv("TENSOROPS_NUM_THREADS", own)
+    monkeypatch.setenv("OMP_NUM_THREADS", openmp)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 2, 4, 6, 8}, raising=False)
+    assert default_threads() == expected
+
+
+@pytest.mark.parametrize("text", ["0", "-1", "two", "1.5"])
+def test_a_bad_default_thread_count(text, monkeypatch):
+    monkeypatch.setenv("TENSOROPS_NUM_THREADS", text)
+    with pytest.raises(ValueError, match=f"TENSOROPS_NUM_THREADS must be .* not '{text}'"):
+        default_threads()
+
+
+@pytest.mark.parametrize(
+    ("variables", "variant", "threads"),
+    [
+        ({"TENSOROPS_SIMD": "baseline", "TENSOROPS_NUM_THREADS": "5"}, "baseline", 5),
+        ({"OMP_NUM_THREADS": "1000"}, runtime.variants()[-1], runtime.THREAD_LIMIT),
+    ],
+)
+def test_the_environment_is_read_at_import(variables, variant, threads):
+    result = run_python("import tensorops; tensorops.show_config()", **variables)
+    assert f"SIMD: {variant} " in result.stdout, result.stderr
+    assert f"threads: {threads} " in result.stdout
+
+
+def test_an_unknown_variant_stops_the_import():
+    result = run_python("import tensorops", TENSOROPS_SIMD="mmx")
+    assert result.returncode == 1
+    assert re.search(
+        r"ValueError: TENSOROPS_SIMD must be one of .*'baseline'.*'mmx'", result.stderr
+    )
+
+
+def test_show_config_reports_the_present_settings(capsys):
+    to.set_num_threads(7)
+    to.show_config()
+    version, blas, simd, threads = capsys.readouterr().out.splitlines()
+    assert version == f"tensorops {to.__version__}" and re.match(r"\d+\.\d+", to.__version__)
+    assert re.match(r"BLAS: \w", blas)
+    assert simd.startswith(f"SIMD: {runtime.get_variant()} ")
+    assert threads.startswith("threads: 7 ")
