@@ -22,5 +22,5 @@ cdef void multiply(
     const Gemm* gemm, const Loops* loops, const char* a, const char* b, char* c,
     const Update* update,
 ) noexcept nogil
-cdef void hold_threads() noexcept
-cdef void release_threads() noexcept
+cdef int hold(int threads) except -1
+cdef void release(int threads) noexcept

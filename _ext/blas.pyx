@@ -1,15 +1,26 @@
 """SciPy's BLAS: the GEMM step, and holding its own threads back while ours run."""
 
-import ctypes
 import os
 
-from scipy.linalg import cython_blas
+from tensorops._ext import openblas
 
+from cpython.pylifecycle cimport Py_AtExit
 from libc.string cimport memset
 from scipy.linalg.cython_blas cimport cgemm, cgemv, dgemm, dgemv, sgemm, sgemv, zgemm, zgemv
 
 from tensorops._ext.kernels cimport Offsets
 from tensorops._ext.problem cimport COMPLEX64, FLOAT32, FLOAT64
+
+include "blas_integer.pxi"  # written by setup.py
+
+cdef extern from "gate.h" nogil:
+    int tensorops_gate_install()
+    void tensorops_gate_enter()
+    void tensorops_gate_leave()
+    void tensorops_gate_shut()
+    void tensorops_gate_open(int width)
+    void tensorops_gate_shut_for_good()
+    bint tensorops_can_map(size_t size)
 
 ctypedef float complex complex64
 ctypedef double complex complex128
@@ -20,8 +31,10 @@ ctypedef fused number:
     complex64
     complex128
 
-# SciPy's usual width. Importing from a build with 64-bit integers fails on the signatures.
-ctypedef int blas_int
+cdef enum:
+    WIDEST_GATE = 1024
+    # A buffer of OpenBLAS takes 32 MiB in SciPy's wheels and 128 MiB by default, and a page more.
+    BUFFER_MIB = 129
 
 # The vector width of OpenBLAS's x86 kernels, by the name that it reports.
 KERNEL_WIDTHS = {
@@ -31,7 +44,13 @@ KERNEL_WIDTHS = {
 
 cdef int (*get_blas_threads)() noexcept nogil
 cdef void (*set_blas_threads)(int) noexcept nogil
-cdef int holders = 0  # calls under way, which the GIL guards
+cdef void* (*take_buffer)(int) noexcept nogil
+cdef void (*return_buffer)(void*) noexcept nogil
+cdef int most_callers = min(openblas.most_callers() or WIDEST_GATE, WIDEST_GATE)
+
+# The GIL guards these.
+cdef int holders = 0  # the threads of all calls under way
+cdef int gate_width = 0
 cdef int threads_before = 1
 
 
@@ -110,6 +129,7 @@ cdef void multiply(
     const Update* update,
 ) noexcept nogil:
     """One GEMM or GEMV for each step of the outer loop and of the sums."""
+    tensorops_gate_enter()
     if gemm.dtype == FLOAT32:
         loop_over(gemm, loops, a, b, <float*>c, update)
     elif gemm.dtype == FLOAT64:
@@ -118,78 +138,90 @@ cdef void multiply(
         loop_over(gemm, loops, a, b, <complex64*>c, update)
     else:
         loop_over(gemm, loops, a, b, <complex128*>c, update)
+    tensorops_gate_leave()
 
 
-cdef void hold_threads() noexcept:
-    """Keep BLAS at one thread until every holder has called `release_threads`."""
+cdef void widen_gate(int wanted) noexcept:
+    """Admit as many threads as OpenBLAS has buffers for, after mapping more if there is room.
+
+    Left to itself it maps one on first use, and exits the process or spins if that fails.
+    """
+    global gate_width
+    cdef void* taken[WIDEST_GATE]
+    cdef int i, count = 0
+    tensorops_gate_shut()
+    if take_buffer == NULL or return_buffer == NULL:
+        gate_width = most_callers
+    else:
+        while count < wanted and (count < gate_width or tensorops_can_map(BUFFER_MIB << 20)):
+            taken[count] = take_buffer(0)
+            count += 1
+        for i in range(count):
+            return_buffer(taken[i])
+        gate_width = count
+    tensorops_gate_open(gate_width)
+
+
+cdef int hold(int threads) except -1:
+    """Make BLAS ready for that many more of our threads, and keep its own at one until `release`."""
     global holders, threads_before
-    if set_blas_threads == NULL:
-        return
-    cdef int count = get_blas_threads()
-    if holders == 0 or count != 1:
-        threads_before = count
-    if count != 1:
-        set_blas_threads(1)
-    holders += 1
+    cdef int count, wanted = min(holders + threads, most_callers)
+    if gate_width < wanted:
+        widen_gate(wanted)
+    if not gate_width:
+        raise MemoryError(f"tensorops cannot map {BUFFER_MIB} MiB for BLAS to work in")
+    if set_blas_threads != NULL:
+        count = get_blas_threads()
+        if holders == 0 or count != 1:
+            threads_before = count
+        if count != 1:
+            set_blas_threads(1)
+    holders += threads
+    return 0
 
 
-cdef void release_threads() noexcept:
+cdef void release(int threads) noexcept:
     global holders
-    if holders:
-        holders -= 1
+    if holders:  # none are left in a forked child
+        holders -= threads
         # Any other count was set by the user meanwhile.
         if holders == 0 and threads_before != 1 and get_blas_threads() == 1:
             set_blas_threads(threads_before)
 
 
 def release_after_fork() -> None:
-    while holders:
-        release_threads()
-
-
-def openblas_function(name: str, result: object = ctypes.c_int) -> object:
-    """A function of the OpenBLAS that SciPy is linked to, or None."""
-    library = ctypes.CDLL(cython_blas.__file__)  # a look-up here searches its dependencies too
-    for prefix in ("scipy_openblas_", "openblas_"):
-        if hasattr(library, prefix + name):
-            function = getattr(library, prefix + name)
-            function.restype = result
-            return function
-    return None
-
-
-def openblas_text(name: str) -> str:
-    function = openblas_function(name, ctypes.c_char_p)
-    return "" if function is None else function().decode()
+    release(holders)
 
 
 def description() -> str:
-    return " ".join(openblas_text("get_config").split()) or "SciPy's (not OpenBLAS)"
+    return " ".join(openblas.text("openblas_get_config").split()) or "SciPy's (not OpenBLAS)"
 
 
 def vector_bytes() -> int:
     """The vector width of BLAS's kernels, or 0 if it is unknown."""
-    return KERNEL_WIDTHS.get(openblas_text("get_corename").lower(), 0)
+    return KERNEL_WIDTHS.get(openblas.text("openblas_get_corename").lower(), 0)
 
 
 def can_hold_threads() -> bool:
     return set_blas_threads != NULL
 
 
-cdef size_t address_of(str name) except 0:
-    return ctypes.cast(openblas_function(name), ctypes.c_void_p).value
+def caller_limit() -> int:
+    """The most threads that are let into BLAS at once."""
+    return most_callers
 
 
-cdef int find_thread_controls() except -1:
-    global get_blas_threads, set_blas_threads
-    threading = openblas_function("get_parallel")
-    # 1 is its own pool. An OpenMP build keeps a count for each thread, and a serial build may
-    # not be called from several.
-    if threading is not None and threading() == 1:
-        get_blas_threads = <int (*)() noexcept nogil>address_of("get_num_threads")
-        set_blas_threads = <void (*)(int) noexcept nogil>address_of("set_num_threads")
-    return 0
+cdef size_t address(str name) except? 0:
+    return openblas.address(name)
 
 
-find_thread_controls()
+take_buffer = <void* (*)(int) noexcept nogil>address("blas_memory_alloc")
+return_buffer = <void (*)(void*) noexcept nogil>address("blas_memory_free")
+if openblas.has_own_pool():
+    get_blas_threads = <int (*)() noexcept nogil>address("openblas_get_num_threads")
+    set_blas_threads = <void (*)(int) noexcept nogil>address("openblas_set_num_threads")
+if tensorops_gate_install():
+    raise MemoryError("tensorops cannot register its fork handlers")
+widen_gate(1)  # while there is room: with one buffer, every later call can finish
+Py_AtExit(tensorops_gate_shut_for_good)
 os.register_at_fork(after_in_child=release_after_fork)

@@ -1,6 +1,8 @@
 """Run a plan's tiles, on threads if it has several."""
 
-from tensorops._ext cimport blas, scratch
+from cpython.exc cimport PyErr_CheckSignals
+
+from tensorops._ext cimport blas, scratch, signals
 from tensorops._ext.kernels cimport Lookahead
 from tensorops._ext.plan cimport Schedule, Sweep, Sweeps
 from tensorops._ext.problem cimport IN_A, IN_B, OUT
@@ -18,17 +20,8 @@ cdef extern from "pool.h" nogil:
 
 cdef extern from *:
     """
-    /* Leaves a handler's exception set in the calling thread, for when it has the GIL again. */
-    static int handler_raised(void)
-    {
-        PyGILState_STATE state = PyGILState_Ensure();
-        int raised = PyErr_CheckSignals();
-        PyGILState_Release(state);
-        return raised;
-    }
     static int raise_pending(void) { return -1; }
     """
-    bint handler_raised() nogil
     int raise_pending() except -1
 
 cdef double WORTH_RELEASING_GIL = 4000  # nanoseconds of work
@@ -193,7 +186,7 @@ cdef void check_signals(void* argument) noexcept nogil:
     cdef Job* job = <Job*>argument
     if job.next_signal_check and tensorops_clock() > job.next_signal_check:
         job.next_signal_check = tensorops_clock() + SIGNAL_INTERVAL
-        if handler_raised():
+        if signals.handler_raised():
             job.next_signal_check = 0
             shared_increment(&job.stopped)
 
@@ -258,14 +251,15 @@ cdef int run_schedule(
     if schedule.time < WORTH_RELEASING_GIL and not schedule.uses_blas:
         run_job(&job)
         return 0
-    if schedule.time > WORTH_INTERRUPTING:
+    PyErr_CheckSignals()  # for a series of updates that are each too short to look
+    if schedule.time > WORTH_INTERRUPTING and signals.are_handled_here():
         job.next_signal_check = tensorops_clock() + SIGNAL_INTERVAL
     if schedule.uses_blas:
-        blas.hold_threads()
+        blas.hold(schedule.threads)
     with nogil:
         run_job(&job)
     if schedule.uses_blas:
-        blas.release_threads()
+        blas.release(schedule.threads)
     return raise_pending() if job.stopped else 0
 
 
