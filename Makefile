@@ -3,6 +3,7 @@
 #     make bench ARGS="--suite permute --threads 1"
 
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 ARGS ?=
 
 # The release that the adapter is tested with and the published figures were measured against.
@@ -10,8 +11,10 @@ TORCH := torch==2.13.0
 
 EXTRAS_test := [test]
 EXTRAS_test-all := [test,jax,torch,dask,autoray,cotengra,pyscf,quimb,tensorly]
+EXTRAS_test-oldest := [test]
 EXTRAS_bench := [bench]
 PINS_test-all := $(TORCH)
+PINS_test-oldest = $(shell $(PYTHON) .ci/requirements.py oldest)
 PINS_bench := $(TORCH)
 
 PIP_INSTALL := -m pip install --quiet --no-compile
@@ -19,9 +22,18 @@ CYTHON_SOURCES := $(shell find _ext -name '*.pyx' -o -name '*.px[di]')
 C_SOURCES := $(shell find _ext -name '*.[ch]')
 BUILT := build/editable/built
 TOOLS := .venv-build/ready .venv-lint/ready
-RUNTIMES := $(foreach name,demo test test-all bench,.venv-$(name)/ready)
+RUNTIMES := $(foreach name,demo test test-all test-oldest bench,.venv-$(name)/ready)
+COPIES := .venv-sanitize/ready .venv-test-newest/ready
 
-.PHONY: demo test test-all lint bench dist-check clean
+# Python itself is not instrumented, so the run times are loaded first. Its leaks are not ours.
+# Fresh memory reads as NaN, which shows in a result.
+SANITIZER_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
+	LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so):$(shell $(CC) -print-file-name=libstdc++.so) \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_fill_byte=255:max_malloc_fill_size=33554432
+# These measure or cap the allocator, which AddressSanitizer replaces.
+NOT_SANITIZED := tests/benchmarks tests/safety/test_memory_limits.py
+
+.PHONY: demo test test-all test-oldest test-newest sanitize test-c fuzz lint bench dist-check clean
 
 demo: .venv-demo/ready $(BUILT)
 	.venv-demo/bin/python examples/quickstart.py
@@ -33,6 +45,24 @@ test-all: .venv-test-all/ready $(BUILT)
 	.venv-test-all/bin/python -m pytest -ra --junitxml=build/test-all.xml $(ARGS)
 	@if grep -Eq 'pytest\.skip|collection skipped' build/test-all.xml; then \
 		echo "test-all must skip nothing: see the tests marked SKIPPED above" >&2; exit 1; fi
+
+# The usual build, made against the newest NumPy and SciPy as pip makes it, run with the oldest.
+test-oldest: .venv-test-oldest/ready $(BUILT)
+	.venv-test-oldest/bin/python -m pytest --ignore=tests/adapters $(ARGS)
+
+test-newest: .venv-test-newest/ready
+	.ci/test-copy build/test-newest .venv-test-newest/bin/python $(ARGS)
+
+# A sanitizer writes its report to the real stderr, and then ends the process.
+sanitize: .venv-sanitize/ready
+	TENSOROPS_SANITIZE=1 TEST_ENV="$(SANITIZER_ENV)" .ci/test-copy build/sanitize \
+		.venv-sanitize/bin/python --capture=sys $(NOT_SANITIZED:%=--ignore=%) $(ARGS)
+
+test-c:
+	$(MAKE) --file tests/safety/c/Makefile --jobs 2 $(ARGS)
+
+fuzz: .venv-test/ready $(BUILT)
+	PYTHONPATH=tests .venv-test/bin/python tests/safety/fuzz_updates.py $(ARGS)
 
 bench: .venv-bench/ready $(BUILT)
 	.venv-bench/bin/python -m benchmarks.compare $(ARGS)
@@ -49,11 +79,11 @@ dist-check: .venv-lint/ready
 	.ci/dist-check .venv-lint/bin/python
 
 clean:
-	rm -rf build dist *.egg-info _ext/*.so $(dir $(TOOLS) $(RUNTIMES))
+	rm -rf build dist *.egg-info _ext/*.so $(dir $(TOOLS) $(RUNTIMES) $(COPIES))
 
-$(TOOLS): .venv-%/ready: pyproject.toml
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python .ci/requirements.py $* > $(@D)/requirements.txt
+$(TOOLS) $(COPIES): .venv-%/ready: pyproject.toml
+	$(if $(filter test-newest,$*),$(NEWEST_PYTHON),$(PYTHON)) -m venv $(@D)
+	$(@D)/bin/python .ci/requirements.py $(if $(filter $@,$(COPIES)),build test,$*) > $(@D)/requirements.txt
 	$(@D)/bin/python $(PIP_INSTALL) -r $(@D)/requirements.txt
 	touch $@
 

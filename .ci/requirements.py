@@ -1,13 +1,18 @@
-"""Print requirements from pyproject.toml: `build`, or the package's own and those of an extra."""
+"""Print groups of requirements from pyproject.toml.
+
+A group is `build`; `oldest`, the package's own at their lower bounds; or those with an extra's.
+"""
 
 import sys
 import tomllib
 from pathlib import Path
 
-(group,) = sys.argv[1:]
 settings = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
-if group == "build":
-    print(*settings["build-system"]["requires"], sep="\n")
-else:
-    project = settings["project"]
-    print(*project["dependencies"], *project["optional-dependencies"][group], sep="\n")
+own = settings["project"]["dependencies"]
+groups = {
+    "build": settings["build-system"]["requires"],
+    "oldest": [requirement.replace(">=", "==") for requirement in own],
+    **{name: own + extra for name, extra in settings["project"]["optional-dependencies"].items()},
+}
+for group in sys.argv[1:]:
+    print(*groups[group], sep="\n")

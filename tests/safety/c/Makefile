@@ -1,0 +1,37 @@
+# The C code on its own, without Python. The top Makefile runs these from the checkout's root.
+
+OUT := build/c
+KERNELS := _ext/c/variants.c $(wildcard _ext/c/variants/*.c) tests/safety/c/check_kernels.c
+THREADS := _ext/c/pool.c _ext/c/gate.c tests/safety/c/check_threads.c
+HEADERS := $(wildcard _ext/c/*.h)
+FLAGS := -O2 -ffp-contract=fast -Wall -Werror -I_ext/c
+
+CC_clang := clang
+CC_aarch64 := aarch64-linux-gnu-gcc
+LINK_aarch64 := -static
+RUN_aarch64 := qemu-aarch64
+
+.PHONY: all threads clang aarch64
+all: threads clang aarch64
+
+threads: $(OUT)/check_threads
+	$<
+
+$(OUT)/check_threads: $(THREADS) $(HEADERS)
+	mkdir -p $(@D)
+	$(CC) $(FLAGS) -g -fsanitize=thread -pthread $(THREADS) -lm -o $@
+
+# The rules for one compiler.
+define kernel_check
+$(1): $(OUT)/$(1)/check_kernels $(THREADS:%.c=$(OUT)/$(1)/%.o)
+	$(RUN_$(1)) $$<
+
+$(OUT)/$(1)/check_kernels: $(KERNELS:%.c=$(OUT)/$(1)/%.o)
+	$(CC_$(1)) $(LINK_$(1)) $$^ -lm -o $$@
+
+$(OUT)/$(1)/%.o: %.c $(HEADERS)
+	@mkdir -p $$(@D)
+	$(CC_$(1)) $(FLAGS) -c $$< -o $$@
+endef
+
+$(foreach name,clang aarch64,$(eval $(call kernel_check,$(name))))

@@ -1,0 +1,94 @@
+/* Drives the pool and the gate from several callers at once, for ThreadSanitizer to watch.
+ *
+ * A job's data is plain memory, so any ordering that the pool fails to give is reported as a race.
+ */
+#undef NDEBUG
+#include <assert.h>
+#include <fenv.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "gate.h"
+#include "pool.h"
+
+enum { CALLERS = 3, ROUNDS = 1500, TASKS = 24, MOST_HELPERS = 4, WIDEST = 3 };
+
+typedef struct {
+    pthread_t caller;
+    int helpers, rounding;
+    bool slow_helpers;
+    ptrdiff_t next;
+    int runs[TASKS];
+    int by_seat[MOST_HELPERS + 1];
+} Job;
+
+static atomic_int inside, helped, waits;
+static int width = 1; /* changes only while the gate is shut */
+
+static void work(void *argument, int seat)
+{
+    Job *job = argument;
+    assert(seat <= job->helpers && (seat == 0) == !!pthread_equal(job->caller, pthread_self()));
+    assert(fegetround() == job->rounding);
+    for (ptrdiff_t task; (task = shared_increment(&job->next)) < TASKS;) {
+        tensorops_gate_enter();
+        assert(++inside <= width);
+        if (task % 8 == 0)
+            usleep(1); /* lets the others in, however few cores there are */
+        inside--;
+        tensorops_gate_leave();
+        if (seat && job->slow_helpers)
+            usleep(3000); /* outlasts the caller's spinning */
+        job->runs[task]++;
+        job->by_seat[seat]++;
+    }
+}
+
+static void waiting(void *argument)
+{
+    assert(pthread_equal(((Job *)argument)->caller, pthread_self()));
+    waits++;
+}
+
+static void *call(void *argument)
+{
+    unsigned seed = (unsigned)(size_t)argument;
+    for (int round = 0; round < ROUNDS; round++) {
+        Job job = {
+            .caller = pthread_self(),
+            .helpers = rand_r(&seed) % (MOST_HELPERS + 1),
+            .rounding = rand_r(&seed) % 2 ? FE_TONEAREST : FE_UPWARD,
+            .slow_helpers = rand_r(&seed) % 20 == 0,
+        };
+        fesetround(job.rounding);
+        tensorops_pool_run(job.helpers, work, waiting, &job);
+        for (int task = 0; task < TASKS; task++)
+            assert(job.runs[task] == 1);
+        helped += job.by_seat[0] < TASKS;
+        if (rand_r(&seed) % 20 == 0)
+            usleep(1000); /* lets the helpers fall asleep */
+        if (rand_r(&seed) % 20 == 0) {
+            tensorops_gate_shut();
+            width = 1 + rand_r(&seed) % WIDEST;
+            tensorops_gate_open(width);
+        }
+    }
+    return NULL;
+}
+
+int main(void)
+{
+    pthread_t callers[CALLERS];
+    alarm(120); /* a deadlock fails, rather than hangs */
+    tensorops_gate_shut();
+    tensorops_gate_open(width);
+    for (size_t i = 0; i < CALLERS; i++)
+        assert(pthread_create(&callers[i], NULL, call, (void *)i) == 0);
+    for (size_t i = 0; i < CALLERS; i++)
+        pthread_join(callers[i], NULL);
+    printf("%d jobs, %d with help, %d waits\n", CALLERS * ROUNDS, helped, waits);
+    return helped && waits ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,147 @@
+"""Memory stays flat, and running out of it is a MemoryError. These need the real allocator."""
+
+import contextlib
+import os
+import resource
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fresh_process import in_fresh_process
+from random_updates import engine_settings, small_integers
+
+import tensorops as to
+
+PAIR = (0,), (1,)
+MIB = 1 << 20
+
+
+def process_bytes():
+    """The address space in use, and the part that is resident."""
+    pages = Path("/proc/self/statm").read_text().split()[:2]
+    return np.array(pages, dtype=np.int64) * resource.getpagesize()
+
+
+def growth(action, rounds):
+    """Of resident memory over `rounds` rounds, after a tenth as many to settle."""
+    for index in range(rounds // 10):
+        action(-index)
+    before = process_bytes()
+    for index in range(rounds):
+        action(index)
+    return (process_bytes() - before)[1]
+
+
+@contextlib.contextmanager
+def room_for(size):
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (int(process_bytes()[0]) + size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
+@in_fresh_process
+def test_flat_over_a_million_calls():
+    A, C, single = np.ones((4, 4)), np.ones((4, 4)), np.ones((4, 4), np.float32)
+    expression = to.einsum_expression("ij,jk,kl->il", *[A.shape] * 3)
+
+    def ten_calls(index):
+        to.tensoradd_(C, A, [1, 0], alpha=float(index), beta=0)
+        to.tensorcopy_(C, C, (1, 0))  # copies its input
+        to.tensortrace(A, (), PAIR)
+        to.tensorcontract_(C, A, PAIR, False, A, PAIR, False, (0, 1), backend="blas")
+        to.tensorcontract(A, PAIR, False, single, PAIR, False, (1, 0))  # takes scratch
+        to.einsum("ij,jk->ik", A, A.T)
+        to.tensordot(A, A, 1)
+        expression(A, A, A, out=C)
+        to.tensoradd_pullback_(C, np.zeros((4, 4)), A, A, (1, 0), False, 2.0, 1.0)
+        with contextlib.suppress(ValueError):
+            to.tensoradd_(C, A, (0, index + 10**6))
+
+    assert growth(ten_calls, 100_000) < MIB
+
+
+@in_fresh_process
+def test_flat_over_ever_new_shapes():
+    memory = np.ones(10**6)
+
+    def new_layout(index):
+        A = np.ndarray((2, 3), buffer=memory, strides=(8 * (index + 50_000), 8))
+        to.einsum("ij,kj->ik", A, A)
+
+    for index in range(30_000, 50_000):  # fills the caches
+        new_layout(index)
+    assert growth(new_layout, 20_000) < 2 * MIB
+
+
+@in_fresh_process
+def test_flat_over_short_lived_threads():
+    A, results = np.ones((24, 24)), set()
+
+    def contract():
+        results.add(to.tensorcontract(A, PAIR, False, A, PAIR, False, (0, 1))[0, 0])
+        results.add(to.einsum("ij,jk,kl->il", A, A, A)[0, 0])
+
+    def four_threads(_index):
+        threads = [threading.Thread(target=contract) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    with engine_settings("blas+pack_abc", cache=16384, threads=2):
+        four_threads(0)
+        before = len(os.listdir("/proc/self/task"))
+        assert growth(four_threads, 750) < 2 * MIB
+    assert results == {24, 24**2}
+    assert len(os.listdir("/proc/self/task")) <= before + 4  # the last four may still be ending
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@in_fresh_process
+def test_update_under_a_cap_is_right_or_writes_nothing(threads):
+    """With ever more room: for no scratch, no helper thread, no second BLAS buffer, and all."""
+    A, old = small_integers(0, (600, 600)), small_integers(1, (600, 600))
+    expected, C, refusals = A @ A + old, old.copy(), []
+    with engine_settings("blas+pack_abc", threads=threads):
+        for room in (0, 1, 4, 16, 24, 32, 48, 64, 150, 400):
+            try:
+                with room_for(room * MIB):
+                    to.tensorcontract_(C, A, PAIR, False, A, PAIR, False, (0, 1), 1, 1)
+            except MemoryError:
+                refusals.append(room)
+            np.testing.assert_array_equal(C, old if room in refusals else expected)
+            C[...] = old
+    assert 1 in refusals and 64 not in refusals
+
+
+@in_fresh_process
+def test_first_blas_call_with_no_room_for_threads_or_buffers():
+    A = small_integers(0, (600, 600))
+    expected, C = A @ A, np.empty_like(A)
+    with engine_settings("blas", threads=4), room_for(2 * MIB):
+        to.tensorcontract_(C, A, PAIR, False, A, PAIR, False, (0, 1))
+    np.testing.assert_array_equal(C, expected)
+
+
+@in_fresh_process
+def test_arrays_that_do_not_fit():
+    x, big = np.ones(4000), small_integers(0, (3000, 3000))
+    old, out = big.copy(), np.ones(4000)
+    outer_first = ["einsum_path", (0, 1), (0, 1)]
+    calls = [
+        lambda: to.tensorcopy(big, (1, 0)),
+        lambda: to.tensorcopy_(big, big, (1, 0)),
+        lambda: to.einsum("i,j,ij->i", x, x, square, out=out, optimize=outer_first),
+        lambda: to.tensoradd_vjp_(big, old, (1, 0), active={"beta"}),
+    ]
+    square = np.broadcast_to(x, (4000, 4000))
+    for call in calls:
+        with room_for(16 * MIB), pytest.raises(MemoryError):
+            call()
+        assert np.array_equal(big, old) and np.array_equal(out, x)
+    np.testing.assert_array_equal(calls[1](), old.T)
+    np.testing.assert_array_equal(calls[2](), 4000 * x)
