@@ -163,7 +163,7 @@ cdef void widen_gate(int wanted) noexcept:
 
 
 cdef int hold(int threads) except -1:
-    """Make BLAS ready for that many more of our threads, and keep its own at one until `release`."""
+    """Make BLAS ready for that many more of our threads. Its own stay at one until `release`."""
     global holders, threads_before
     cdef int count, wanted = min(holders + threads, most_callers)
     if gate_width < wanted:

@@ -27,7 +27,7 @@ cdef enum:
     HUGE_PAGE = 2097152
     MAX_SPARES = 4
 
-# Fresh pages cost more than the work done in them, so the last blocks are kept. The GIL guards them.
+# Fresh pages cost more than the work done in them, so the last blocks are kept, under the GIL.
 cdef Block spares[MAX_SPARES]
 cdef int spare_count = 0
 

@@ -30,7 +30,7 @@ cdef unsigned long main_thread = 0
 
 
 cdef bint are_handled_here() noexcept:
-    """No other thread may reach for the GIL: at exit that would end it while helpers use its stack."""
+    """No other thread may reach for the GIL: at exit it would die, with helpers on its stack."""
     return PyThread_get_thread_ident() == main_thread
 
 

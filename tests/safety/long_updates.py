@@ -13,7 +13,9 @@ from tensorops._ext.engine import labelled_plan, labelled_update
 
 def windows(shape, steps, dtype=float):
     """An array of ones whose elements share memory."""
-    memory = np.ones(1 + sum((size - 1) * step for size, step in zip(shape, steps, strict=True)), dtype)
+    memory = np.ones(
+        1 + sum((size - 1) * step for size, step in zip(shape, steps, strict=True)), dtype
+    )
     return as_strided(memory, shape, [step * memory.itemsize for step in steps])
 
 
@@ -49,11 +51,11 @@ def route_of(operands):
     return labelled_plan(*operands)["route"]
 
 
-def signal_soon(number):
+def signal_soon(number, delay=0.03):
     """From another thread, which can only run if the update lets go of the GIL."""
-    threading.Timer(0.03, os.kill, (os.getpid(), number)).start()
+    threading.Timer(delay, os.kill, (os.getpid(), number)).start()
 
 
-def press_ctrl_c_soon():
+def press_ctrl_c_soon(delay=0.03):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start without it
-    signal_soon(signal.SIGINT)
+    signal_soon(signal.SIGINT, delay)

@@ -1,5 +1,6 @@
 """SciPy's BLAS is shared with the rest of the process: its thread count, buffers and lock."""
 
+import ctypes
 import signal
 import threading
 import time
@@ -10,6 +11,7 @@ import pytest
 from fresh_process import in_fresh_process, succeeds_in_child
 from long_updates import matrix_sum, press_ctrl_c_soon, run, signal_soon
 from random_updates import engine_settings, small_integers
+from scipy.linalg import cython_blas
 from threadpoolctl import ThreadpoolController
 
 import tensorops as to
@@ -89,7 +91,11 @@ def test_fork_while_another_thread_is_in_blas():
 @pytest.mark.parametrize("threads", [1, 2])
 @in_fresh_process
 def test_exit_while_a_daemon_thread_is_in_blas(threads):
-    """The check is the exit status: OpenBLAS unmaps its buffers on the way out."""
+    """The check is the exit status. OpenBLAS unmaps its buffers a moment before the process ends:
+    that moment is stretched here, so that a thread that still used them would surely crash."""
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(200_000), None)
+    libc["__cxa_atexit"](ctypes.CDLL(cython_blas.__file__).blas_shutdown, None, None)
     BLAS.limit(limits=2)
     to.set_num_threads(threads)
     start_endless_update()
@@ -98,7 +104,6 @@ def test_exit_while_a_daemon_thread_is_in_blas(threads):
 @in_fresh_process
 def test_more_threads_than_openblas_has_buffers():
     """Beyond those it would warn on stderr, and then often crash."""
-    operands = matrix_sum(2560, 1, np.float32)
+    A = np.broadcast_to(np.ones((500, 500), np.float32), (256, 500, 500))
     with engine_settings("blas", threads=256):
-        run(operands)
-    assert (operands[0] == 2560).all()
+        assert (to.einsum("bik,bkj->bij", A, A) == 500).all()

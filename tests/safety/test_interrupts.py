@@ -14,18 +14,17 @@ from long_updates import (
     route_of,
     run,
     signal_soon,
-    windows,
 )
 from random_updates import engine_settings, small_integers
 
 import tensorops as to
 
 
-def seconds_until_stopped(call, threads=1):
+def seconds_until_stopped(call, threads=1, delay=0.03):
     """In processor time for each thread, which a busy machine does not stretch."""
     start = time.process_time()
     with pytest.raises(KeyboardInterrupt):
-        press_ctrl_c_soon()
+        press_ctrl_c_soon(delay)
         call()
     return (time.process_time() - start) / threads
 
@@ -50,18 +49,11 @@ def test_ctrl_c_on_every_route(threads):
 
 @in_fresh_process
 def test_ctrl_c_in_a_series_of_short_updates():
-    A, dC = windows((10**4, 700), (1, 1)), windows((10**4, 10**4), (1, 2))
-    chain = [np.eye(500)] * 3000, [[i or -1, i + 1] for i in range(2999)] + [[2999, -2]]
-    pA, pB = ((0,), (1,)), ((1,), (0,))
-    dC.flags.writeable = False
-
-    def dalpha():
-        to.tensorcontract_pullback_(
-            dC, None, None, None, A, pA, False, A, pB, False, (0, 1), 1.0, 1.0, need_dbeta=False
-        )
-
-    for call in (dalpha, lambda: to.ncon(*chain)):
-        assert seconds_until_stopped(call, to.get_num_threads()) < 1
+    operands = [np.eye(800)] * 300
+    chain = ",".join(chr(256 + i) + chr(257 + i) for i in range(300))
+    expression = to.einsum_expression(chain, *[X.shape for X in operands], optimize="greedy")
+    with engine_settings(threads=1):  # the delay gets the call past its planning
+        assert seconds_until_stopped(lambda: expression(*operands), delay=0.4) < 1.4
 
 
 @in_fresh_process
