@@ -97,6 +97,7 @@ def dense(value):
         lambda C, A, B: to.tensorcontract(A, ROWS, True, B, ROWS, False, (1, 0), 2),
         lambda C, A, B: to.tensoradd(A, (1, 0), False, B, (0, 1), True, 2, 3),
         lambda C, A, B: to.tensordot(A, B, 1),
+        lambda C, A, B: to.tensordot(A, B),
         lambda C, A, B: to.ncon([A, B, C], [[-1, 1], [1, 2], [2, -2]]),
         lambda C, A, B: to.einsum("ij,ij", A, B),
         lambda C, A, B: to.einsum("ii,jk,kl->ij", A, B, C, out=C, beta=2, conj=(1, 0, 1)),

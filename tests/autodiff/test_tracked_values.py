@@ -67,6 +67,8 @@ STATEMENTS = [
     "to.tensorcopy_(x, y, (1, 0))",
     "to.tensoradd_(x, K, (1, 0), alpha=0 * y[0, 0], beta=0 * y[1, 1])",
     "to.tensorproduct_(x, y[0], ((0,), ()), False, x[1], ((), (0,)), True, (0, 1), 1, 1)",
+    "to.ncon([x], [[-2, -1]])[0] = y[0]", "to.einsum_expression('ij->ji', (3, 3))(x)[0] = y[0]",
+    "s = to.tensordot(x, y); t = s; s += y[0, 0]; x *= t",
     "x -= to.OneElement(2.0, (0, 1), (3, 3))", "x[...] = to.OneElement(2.0, (1,), (3,))",
     "to.einsum_(x, 'ij,jk->ik', to.OneElement(2.0, (0, 1), (3, 3)), x, beta=x[0, 0, ...])",
 ]
