@@ -17,7 +17,7 @@ from tensorops._ext.kernels cimport (
 from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Nest
 from tensorops._ext.problem cimport ABSENT, ACCUMULATES, IN_A, IN_B, OUT, is_complex, item_bytes
 from tensorops._ext.stages cimport MAIN
-from tensorops._ext.tiling cimport footprint
+from tensorops._ext.tiling cimport footprint, has_long_sides
 from tensorops._ext.traffic cimport (
     Runs, crowding, looks_ahead, runs_of, share_of_full, touched_bytes, visits,
 )
@@ -77,6 +77,7 @@ cdef double BLAS_SMALL_DOT = 0.83  # for each element of C, when it then sums al
 cdef double BLAS_SMALL_TRANSPOSED = 0.1
 cdef double BLAS_COLUMN = 0.13
 cdef double BLAS_FAR_COLUMN = 9.9
+cdef double THIN_BLAS_RISK = 1.2  # on thin shapes it is at times far slower than estimated
 cdef double GEMV_BYTE = 0.013
 cdef double GEMV_COLUMN = 0.68
 
@@ -294,7 +295,7 @@ cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
         if stage != MAIN and draft.held[stage] != ABSENT:
             memory += memory_time(draft, stages, stage)
     if draft.strategy.method == BLAS:
-        return BLAS_SETUP + compute + memory
+        return (BLAS_SETUP + compute + memory) * (1 if has_long_sides(draft) else THIN_BLAS_RISK)
     return max(compute, memory) + UNHIDDEN * min(compute, memory)
 
 

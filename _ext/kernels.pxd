@@ -30,6 +30,7 @@ cdef extern from "kernels.h" nogil:
         Loop sums
         Py_ssize_t run
         int source
+        bint along_a
 
     ctypedef struct Update:
         double alpha[2]

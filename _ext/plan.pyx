@@ -6,7 +6,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from tensorops._ext.draft cimport (
-    BLAS, KEPT_GROUPS, SUMMED_GROUPS, AxisOrder, Draft, Survey, has, list_sweep, tile_count,
+    BLAS, KEPT_GROUPS, SUMMED_GROUPS, AxisOrder, Draft, Survey, ceil_div, has, list_sweep, tile_count,
     tiles_in,
 )
 from tensorops._ext.planner cimport Choice, choose
@@ -16,10 +16,12 @@ from tensorops._ext.problem cimport (
 )
 from tensorops._ext.tables cimport build_program
 from tensorops._ext.stages cimport MAIN, Stages, design_stages
-from tensorops._ext.tiling cimport MAX_RAGGED, limit_ragged_axes, order_sweep, split_tile
+from tensorops._ext.tiling cimport (
+    MAX_RAGGED, footprint, limit_ragged_axes, order_sweep, split_tile,
+)
 
 cdef double TIME_PER_THREAD = 8000  # nanoseconds of work that repay calling on another thread
-cdef double ALL_PARTS_BYTES = 4 << 20
+cdef double ALL_PARTS_BYTES = 6 << 20
 cdef Py_ssize_t LONGEST_SINGLE_CHAIN = 64  # of tiles added to one single-precision sum
 
 
@@ -80,6 +82,24 @@ cdef int thread_count(const Choice* choice) noexcept:
     return <int>max(1.0, min(choice.time / TIME_PER_THREAD, machine.threads))
 
 
+cdef Py_ssize_t stretch_of(const Draft* draft) noexcept:
+    """The kept tiles that share one tile of the smaller input."""
+    cdef Py_ssize_t tiles = 1
+    cdef int i
+    for i in range(draft.stationary_sweeps):
+        tiles *= tile_count(draft, draft.sweep.at[i])
+    return tiles
+
+
+cdef Py_ssize_t tiles_per_pack(const Draft* draft) noexcept:
+    """The fewest kept tiles in a task that repay loading the smaller input for them."""
+    if not draft.sums_outside:
+        return 1
+    cdef int larger = 1 - draft.survey.smaller
+    cdef double tiles = 6 * footprint(draft, draft.survey.smaller) / footprint(draft, larger)
+    return <Py_ssize_t>min(tiles + 1, stretch_of(draft))
+
+
 cdef Py_ssize_t part_count(const Choice* choice, int threads) noexcept:
     """Cut the sum when C is too small to share among threads, or float32 would lose digits."""
     cdef const Survey* survey = choice.draft.survey
@@ -88,8 +108,8 @@ cdef Py_ssize_t part_count(const Choice* choice, int threads) noexcept:
     cdef double parts = 1, chain = tiles_in(&choice.draft, SUMMED_GROUPS)
     cdef double worthwhile = 2 if survey.machine.eager else 16
     if threads > 1 and terms >= worthwhile * threads * sqrt(outputs):
-        if tiles_in(&choice.draft, KEPT_GROUPS) < 2 * threads:
-            parts = 2 * threads
+        if tiles_in(&choice.draft, KEPT_GROUPS) / tiles_per_pack(&choice.draft) < 2 * threads:
+            parts = 4 * threads if terms >= 8 * worthwhile * threads * sqrt(outputs) else 2 * threads
     if not survey.product & FLOAT64 and chain > LONGEST_SINGLE_CHAIN:
         parts = max(parts, sqrt(chain))
     return <Py_ssize_t>max(1.0, min(parts, ALL_PARTS_BYTES / outputs / item_bytes(survey.product)))
@@ -136,11 +156,11 @@ cdef void append_axis(Problem* problem, Py_ssize_t extent, Py_ssize_t a, Py_ssiz
 
 cdef void divide_among_threads(Draft* draft, Schedule* schedule) noexcept:
     """Make several tasks for each thread, so that a slow one can be helped out."""
-    cdef int i, threads = schedule.threads
-    cdef Py_ssize_t wanted = 1 if threads == 1 else (4 * threads - 1) // schedule.parts + 1
+    cdef int threads = schedule.threads
+    cdef Py_ssize_t wanted = 1 if threads == 1 else ceil_div(4 * threads, schedule.parts)
     if draft.strategy.method == BLAS and threads > 1:
         # BLAS packs its inputs again for every tile, so it gets as few as keep all threads busy.
-        split_tile(draft, KEPT_GROUPS, (threads - 1) // schedule.parts + 1)
+        split_tile(draft, KEPT_GROUPS, ceil_div(threads, schedule.parts))
         if tiles_in(draft, KEPT_GROUPS) * schedule.parts % threads:
             split_tile(draft, KEPT_GROUPS, wanted)
     elif schedule.parts < threads:
@@ -149,15 +169,12 @@ cdef void divide_among_threads(Draft* draft, Schedule* schedule) noexcept:
     order_sweep(draft)
     cdef Py_ssize_t tiles = tiles_in(draft, KEPT_GROUPS)
     schedule.sums_outside = draft.sums_outside
-    schedule.stretch = tiles
-    if draft.sums_outside:
-        schedule.stretch = 1
-        for i in range(draft.stationary_sweeps):
-            schedule.stretch *= tile_count(draft, draft.sweep.at[i])
-    elif threads > 1:
-        wanted *= 4  # here a cut costs no packing
+    schedule.stretch = stretch_of(draft) if draft.sums_outside else tiles
     cdef Py_ssize_t stretches = tiles // schedule.stretch
-    schedule.pieces = min((wanted - 1) // stretches + 1, schedule.stretch)
+    cdef Py_ssize_t needed = ceil_div(threads, stretches * schedule.parts)
+    cdef Py_ssize_t welcome = ceil_div(1 if threads == 1 else 16 * threads, stretches * schedule.parts)
+    schedule.pieces = max(needed, min(welcome, schedule.stretch // tiles_per_pack(draft)))
+    schedule.pieces = min(schedule.pieces, schedule.stretch)
     schedule.tasks = stretches * schedule.pieces * schedule.parts
     schedule.threads = min(threads, schedule.tasks)
 

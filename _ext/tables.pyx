@@ -34,6 +34,7 @@ cdef Program* build_program(const Draft* draft, const Stages* stages) except NUL
     for stage in range(4):
         if stage == MAIN or is_packed(draft, stage):
             table = write_call(draft, &stages.nests[stage], &program.calls[stage], table)
+            program.calls[stage].loops.along_a = writes_buffer(draft, stage)
     cdef Py_ssize_t* offsets = <Py_ssize_t*>table
     for which in range(3):
         if lines[which]:
@@ -44,6 +45,11 @@ cdef Program* build_program(const Draft* draft, const Stages* stages) except NUL
     if offsets != <Py_ssize_t*>table:
         share_fetches(draft, stages, program)
     return program
+
+
+cdef inline bint writes_buffer(const Draft* draft, int stage) noexcept nogil:
+    """A buffer is in cache and padded, so it takes jumps better than an array does."""
+    return is_packed(draft, OUT) if stage == MAIN else stage != OUT
 
 
 cdef inline Py_ssize_t vectors_in_run(const Draft* draft, const Nest* nest) noexcept nogil:

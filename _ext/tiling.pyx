@@ -13,7 +13,7 @@ cdef enum:
     MAX_STEPS = 1024       # of one table of offsets, and of one unblocked sum
     MAX_DOT_TERMS = 32768  # these are spread over many lanes
     MAX_BLAS_TERMS = 8192
-    WIDE = 160             # matrices with no side below this are worth BLAS's large tiles
+    LONG_SIDE = 160        # matrices with no side below this are worth BLAS's large tiles
 
 
 cdef inline double volume(const Draft* draft, int groups) noexcept nogil:
@@ -86,11 +86,14 @@ cdef void lengthen_run(Draft* draft, const AxisOrder* order, double wanted) noex
             return
 
 
-cdef bint is_wide(const Draft* draft) noexcept nogil:
+cdef bint has_long_sides(const Draft* draft) noexcept nogil:
     cdef const double* sides = &draft.survey.volume[0]
-    return draft.strategy.method == BLAS and (
-        not draft.strategy.packed or min(sides[ROWS], sides[COLUMNS], sides[INNER]) >= WIDE
-    )
+    return min(sides[ROWS], sides[COLUMNS], sides[INNER]) >= LONG_SIDE
+
+
+cdef bint is_wide(const Draft* draft) noexcept nogil:
+    """Whether the tile is to be as large as possible, rather than to fit the cache."""
+    return draft.strategy.method == BLAS and (not draft.strategy.packed or has_long_sides(draft))
 
 
 cdef bint is_matrix_product(const Draft* draft) noexcept nogil:

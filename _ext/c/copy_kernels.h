@@ -81,13 +81,14 @@ INLINE void transpose(int parts, KERNEL_PARAMETERS)
     const Scaling s = make_scaling(update, parts, update->conj_a);
     const ptrdiff_t side = WIDTH / parts, size = parts * REAL_BYTES;
     const ptrdiff_t height = loops->rows.count, width = loops->columns.count;
-    Pacer pacer = make_pacer(
-        ahead, loops->outer.count * ((height + side - 1) / side) * ((width + side - 1) / side));
-    EACH(outer, loops->outer) for (ptrdiff_t j = 0; j < width; j += side) {
-        const char *from = a + outer->a + j * size;
-        const Offsets *columns = loops->columns.at + j;
-        for (ptrdiff_t i = 0; i < height; i += side) {
-            const Offsets *rows = loops->rows.at + i;
+    const ptrdiff_t down = (height + side - 1) / side, across = (width + side - 1) / side;
+    const bool along_a = loops->along_a;
+    Pacer pacer = make_pacer(ahead, loops->outer.count * down * across);
+    EACH(outer, loops->outer) for (ptrdiff_t strip = 0; strip < (along_a ? down : across); strip++)
+        for (ptrdiff_t step = 0; step < (along_a ? across : down); step++) {
+            const ptrdiff_t i = side * (along_a ? strip : step), j = side * (along_a ? step : strip);
+            const Offsets *rows = loops->rows.at + i, *columns = loops->columns.at + j;
+            const char *from = a + outer->a + j * size;
             char *to = c + outer->c + i * size;
             pace(&pacer);
             if (i + side <= height && j + side <= width)
@@ -96,5 +97,4 @@ INLINE void transpose(int parts, KERNEL_PARAMETERS)
                 transpose_block(parts, from, rows, height - i < side ? height - i : side, to,
                                 columns, width - j < side ? width - j : side, &s);
         }
-    }
 }

@@ -26,6 +26,7 @@ typedef struct {
     Loop outer, rows, columns, sums;
     ptrdiff_t run; /* how many elements lie side by side in each array that has them */
     int source;    /* for CONVERT, the type of A: bit 0 is set for double, bit 1 for complex */
+    bool along_a;  /* TRANSPOSE follows the runs of a, and jumps about in c, not the reverse */
 } Loops;
 
 /* c = beta·c + alpha·(the kernel's result). c is not read when beta is 0. */
