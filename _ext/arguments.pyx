@@ -76,7 +76,10 @@ cdef int refuse_foreign(str caller, str name, object value) except -1:
         )
     if cnp.PyArray_Check(value):
         return 0
-    if hasattr(value, "todense") or getattr(value, "is_sparse", False) is True:
+    # PyTorch's `is_sparse` is true for only one of its sparse layouts.
+    if hasattr(value, "todense") or (
+        hasattr(value, "is_sparse") and "sparse" in str(getattr(value, "layout", ""))
+    ):
         raise TypeError(f"{caller}: {name} is sparse ({type(value).__name__}); make it dense")
     if hasattr(value, "__cuda_array_interface__") or (
         hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in HOST_DEVICES

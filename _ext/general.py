@@ -46,7 +46,7 @@ def scale(C: np.ndarray, beta: Any) -> None:
             axes, working = range(C.ndim), working_type([C.dtype])
             sizes = _tile_sizes(C.shape, (), ())
             for tile in _tiles(C.shape, sizes, axes, (slice(None),) * C.ndim):
-                target[(*tile, ...)] = scaled(C[(*tile, ...)].astype(working), beta)
+                _cut(target, tile)[...] = scaled(_cut(C, tile).astype(working), beta)
 
 
 def update(
@@ -76,7 +76,7 @@ def update(
     with _writing(C) as target:
         for tile in _tiles(extents, sizes, kept, (slice(None),) * len(extents)):
             total = functools.reduce(add, map(term, _tiles(extents, sizes, summed, tile)))
-            target[(*tile, ...)] = combine(C[(*tile, ...)], total, alpha, beta)
+            _cut(target, tile)[...] = combine(_cut(C, tile), total, alpha, beta)
 
 
 @contextlib.contextmanager
@@ -115,12 +115,17 @@ def _tiles(
         yield tuple(tile)
 
 
+def _cut(X: np.ndarray, box: _Tile) -> np.ndarray:
+    """X's part of a box, as a view even if it is 0-d."""
+    index = [s if size > 1 else slice(None) for s, size in zip(box, X.shape, strict=True)]
+    return X[tuple(index)] if index else X
+
+
 def _load(
     X: np.ndarray, box: _Tile, summed: Sequence[int], working: np.dtype, conj: bool
 ) -> np.ndarray:
     """A tile of X in the working type, at full length along the summed axes."""
-    index = (cut if size > 1 else slice(None) for cut, size in zip(box, X.shape, strict=True))
-    tile = X[(*index, ...)].astype(working)
+    tile = _cut(X, box).astype(working)
     if conj and X.dtype.kind in "cO":
         np.conjugate(tile, out=tile)
     shape = [box[i].stop - box[i].start if i in summed else n for i, n in enumerate(tile.shape)]
