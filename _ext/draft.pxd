@@ -3,7 +3,7 @@ from tensorops._ext.problem cimport IN_A, IN_B, MAX_DIMS, Axis, Problem
 from tensorops._ext.runtime cimport Machine
 
 
-# An axis's group is the set of arrays that move along it, as bits 1 << IN_A and so on.
+# An axis's group is the set of arrays that have it, as bits 1 << IN_A and so on.
 cdef enum:
     INNER = 3    # A and B
     ROWS = 5     # A and C

@@ -23,10 +23,11 @@ cdef void make_survey(
             survey.axes[axis].stride[which] = problem.axes[axis].stride[source]
         if which != OUT:
             survey.conj[which] = problem.conj[source]
-        sort_axes(survey, which)
     # ABSENT has neither of the two bits.
     survey.product = (survey.dtype[IN_A] | survey.dtype[IN_B]) & 3 | survey.dtype[OUT] & FLOAT64
     group_axes(survey)
+    for which in range(3):
+        sort_axes(survey, which)
     survey.smaller = IN_A if survey.bytes[IN_A] < survey.bytes[IN_B] else IN_B
     cdef int* by_size = survey.by_size
     by_size[0], by_size[1], by_size[2] = OUT, 1 - survey.smaller, survey.smaller
@@ -35,18 +36,21 @@ cdef void make_survey(
             by_size[which], by_size[which + 1] = by_size[which + 1], by_size[which]
 
 
+cdef inline size_t sort_key(const Survey* survey, int which, int axis) noexcept nogil:
+    """Orders axes by stride, with a stride of 0 last."""
+    return <size_t>labs(survey.axes[axis].stride[which]) - 1
+
+
 cdef void sort_axes(Survey* survey, int which) noexcept nogil:
     cdef AxisOrder* order = &survey.order[which]
-    cdef Py_ssize_t stride
     cdef int axis, i
     order.count = 0
     survey.bytes[which] = 0 if survey.dtype[which] == ABSENT else item_bytes(survey.dtype[which])
     for axis in range(survey.rank):
-        stride = labs(survey.axes[axis].stride[which])
-        if stride:
+        if has(survey, which, axis):
             survey.bytes[which] *= survey.axes[axis].extent
             i = order.count
-            while i and labs(survey.axes[order.at[i - 1]].stride[which]) > stride:
+            while i and sort_key(survey, which, order.at[i - 1]) > sort_key(survey, which, axis):
                 order.at[i] = order.at[i - 1]
                 i -= 1
             order.at[i] = axis
@@ -54,6 +58,7 @@ cdef void sort_axes(Survey* survey, int which) noexcept nogil:
 
 
 cdef void group_axes(Survey* survey) noexcept nogil:
+    """In a product, an axis of one array alone is lent to an input, which a pack then spreads."""
     cdef int axis, which, group
     for group in range(8):
         survey.volume[group] = 1
@@ -61,8 +66,16 @@ cdef void group_axes(Survey* survey) noexcept nogil:
         group = 0
         for which in range(3):
             group |= (survey.axes[axis].stride[which] != 0) << which
+        if survey.dtype[IN_B] != ABSENT and group in (1 << IN_A, 1 << IN_B):
+            group = INNER
         survey.group[axis] = group
         survey.volume[group] *= survey.axes[axis].extent
+    for axis in range(survey.rank):
+        if survey.dtype[IN_B] != ABSENT and survey.group[axis] == 1 << OUT:
+            group = ROWS if survey.volume[ROWS] < survey.volume[COLUMNS] else COLUMNS
+            survey.group[axis] = group
+            survey.volume[group] *= survey.axes[axis].extent
+            survey.volume[1 << OUT] = 1
 
 
 cdef inline int working_type(const Survey* survey, int method, int which) noexcept nogil:

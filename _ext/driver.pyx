@@ -11,8 +11,8 @@ from tensorops._ext.stages cimport MAIN
 
 cdef extern from "pool.h" nogil:
     void tensorops_pool_run(
-        int helpers, void (*work)(void*, int) noexcept nogil, void (*waiting)(void*) noexcept nogil,
-        void* job,
+        int helpers, double seconds, void (*work)(void*, int) noexcept nogil,
+        void (*waiting)(void*) noexcept nogil, void* job,
     )
     double tensorops_clock()
     Py_ssize_t shared_increment(Py_ssize_t* counter)
@@ -231,7 +231,7 @@ cdef inline void run_job(Job* job) noexcept nogil:
     cdef Worker worker
     cdef Tile tile
     if schedule.kept.rank or schedule.summed.rank:
-        tensorops_pool_run(schedule.threads - 1, work, check_signals, job)
+        tensorops_pool_run(schedule.threads - 1, 1e-9 * schedule.time, work, check_signals, job)
     else:
         tile.at, tile.shape, tile.opens, tile.closes = job.origin, 0, True, True
         start_worker(&worker, job, 0)

@@ -21,6 +21,7 @@ from tensorops._ext.tiling cimport (
 )
 
 cdef double TIME_PER_THREAD = 8000  # nanoseconds of work that repay calling on another thread
+cdef double EAGER_TIME = 1e6  # what a miniature job claims to take, so that helpers wake for it
 cdef double ALL_PARTS_BYTES = 6 << 20
 cdef Py_ssize_t LONGEST_SINGLE_CHAIN = 64  # of tiles added to one single-precision sum
 
@@ -48,7 +49,8 @@ cdef Plan make_plan(const Machine* machine, const Problem* original):
     if schedule.parts > 1:
         sum_in_parts(machine, &problem, plan, &choice)
     divide_among_threads(&choice.draft, schedule)
-    plan.strategy, schedule.time = choice.strategy, choice.time
+    plan.strategy = choice.strategy
+    schedule.time = max(choice.time, EAGER_TIME) if machine.eager else choice.time
     plan.size += sizeof(Schedule)
     write_sweeps(&choice.draft, plan)
     write_programs(&choice.draft, plan)
@@ -75,11 +77,10 @@ cdef double drop_constant_sums(Problem* problem) noexcept:
 
 cdef int thread_count(const Choice* choice) noexcept:
     cdef const Machine* machine = choice.draft.survey.machine
-    if choice.draft.strategy.method == BLAS and not machine.blas_obeys:
-        return 1  # it brings its own
-    if machine.eager:
-        return machine.threads
-    return <int>max(1.0, min(choice.time / TIME_PER_THREAD, machine.threads))
+    cdef int most = machine.threads
+    if choice.draft.strategy.method == BLAS:
+        most = min(most, machine.blas_callers)
+    return most if machine.eager else <int>max(1.0, min(choice.time / TIME_PER_THREAD, most))
 
 
 cdef Py_ssize_t stretch_of(const Draft* draft) noexcept:
@@ -130,6 +131,7 @@ cdef int sum_in_parts(const Machine* machine, Problem* problem, Plan plan, Choic
             size *= problem.axes[i].extent
     problem.dtype[OUT], problem.factors = product, 0
     choose(machine, problem, choice)
+    schedule.threads = min(schedule.threads, thread_count(choice))  # it may now be BLAS
     split_tile(&choice.draft, SUMMED_GROUPS, schedule.parts)
     schedule.parts = min(schedule.parts, tiles_in(&choice.draft, SUMMED_GROUPS))
     schedule.part_bytes = (size + 63) // 64 * 64  # no two threads write one cache line

@@ -7,7 +7,7 @@ cdef struct Machine:
     int threads
     Py_ssize_t cache_bytes  # of one core's second level
     int blas_vector_bytes   # of the kernels that BLAS runs
-    bint blas_obeys         # BLAS can be held at one thread
+    int blas_callers        # the threads that may be in BLAS at once; 1 if it cannot be held back
     int strategy            # an index into planner.STRATEGIES to insist on, or -1
     bint eager              # for tests: use threads, and split sums, however small the work
     long version            # changes with any of the above

@@ -64,7 +64,7 @@ def set_miniature(Py_ssize_t cache_bytes=0) -> None:
 
 settings.threads = 1
 settings.strategy = -1
-settings.blas_obeys = blas.can_hold_threads()
+settings.blas_callers = blas.caller_limit() if blas.can_hold_threads() else 1
 set_miniature(0)
 set_variant(variants()[len(variants()) - 1])
 settings.blas_vector_bytes = blas.vector_bytes() or settings.variant.vector_bytes

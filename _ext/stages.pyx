@@ -159,8 +159,8 @@ cdef void fill_main_box(const Draft* draft, Stages* stages, unsigned long long s
     """List the axes not in `skip`, by their stride in the largest array that has them."""
     cdef const Survey* survey = draft.survey
     cdef Nest* nest = &stages.nests[MAIN]
-    cdef Py_ssize_t keys[MAX_DIMS]
-    cdef Py_ssize_t key
+    cdef size_t keys[MAX_DIMS]
+    cdef size_t key
     cdef int axis, which, i, first = survey.by_size[0]
     if draft.strategy.method == MATRIX and footprint(draft, IN_A) > survey.machine.cache_bytes / 64:
         first = IN_A  # it is read element by element, so only its own order uses whole lines
@@ -171,7 +171,7 @@ cdef void fill_main_box(const Draft* draft, Stages* stages, unsigned long long s
         which, i = first, 0
         while not has(survey, which, axis):
             which, i = survey.by_size[i], i + 1
-        key = labs(stages.stride[which][axis])
+        key = <size_t>labs(stages.stride[which][axis]) - 1  # 0 comes last
         i = nest.rank
         while i and keys[i - 1] > key:
             keys[i], nest.axes[i] = keys[i - 1], nest.axes[i - 1]

@@ -12,7 +12,7 @@ from tensorops._ext.problem cimport ABSENT, FLOAT64, IN_A, IN_B, MAX_DIMS, OUT, 
 cdef enum:
     MAX_STEPS = 1024       # of one table of offsets, and of one unblocked sum
     MAX_DOT_TERMS = 32768  # these are spread over many lanes
-    MAX_BLAS_TERMS = 8192
+    MAX_BLAS_TERMS = 2048
     LONG_SIDE = 160        # matrices with no side below this are worth BLAS's large tiles
 
 

@@ -10,6 +10,8 @@
 
 /* Long enough to bridge the gap between calls in a loop, short enough not to hinder other pools. */
 #define SPIN_SECONDS 150e-6
+#define BURST_GAP_SECONDS 50e-6
+#define WAKING_SECONDS 250e-6
 #define WAIT_NANOSECONDS 10000000L
 #define STACK_BYTES (4 << 20)
 
@@ -18,12 +20,13 @@ static pthread_cond_t job_posted = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t job_done = PTHREAD_COND_INITIALIZER;
 static pthread_once_t fork_handler_set = PTHREAD_ONCE_INIT;
 
-static atomic_bool taken;   /* by a caller, who alone writes `posted` and `started` */
+static atomic_bool taken;   /* by a caller, who alone writes what is not atomic here */
 static atomic_int seats;    /* still open in the posted job */
 static atomic_int working;  /* helpers that hold a seat, or are reaching for one */
 static atomic_int sleeping; /* helpers that wait for job_posted */
 static atomic_bool caller_sleeps;
 static int started;
+static double burst_seconds, last_end;
 
 static struct {
     void (*work)(void *, int);
@@ -144,23 +147,34 @@ static void start_helpers(int count)
     pthread_attr_destroy(&attributes);
 }
 
-void tensorops_pool_run(int helpers, void (*work)(void *, int), void (*waiting)(void *), void *job)
+/* Waking a helper costs the caller time, and may take a core from another library's pool. That
+ * pays for a long job, or for a short one that continues a burst of them. */
+static bool is_worth_waking(double seconds)
+{
+    burst_seconds = seconds + (tensorops_clock() - last_end < BURST_GAP_SECONDS ? burst_seconds : 0);
+    return burst_seconds >= WAKING_SECONDS;
+}
+
+void tensorops_pool_run(int helpers, double seconds, void (*work)(void *, int),
+                        void (*waiting)(void *), void *job)
 {
     pthread_once(&fork_handler_set, set_fork_handler);
     if (helpers < 1 || atomic_exchange(&taken, true)) {
         work(job, 0);
         return;
     }
-    if (started < helpers)
+    const bool waking = is_worth_waking(seconds);
+    if (waking && started < helpers)
         start_helpers(helpers);
     posted.work = work;
     posted.job = job;
     fegetenv(&posted.rounding);
     seats = helpers;
-    if (sleeping)
+    if (waking && sleeping)
         wake(&job_posted, helpers);
     work(job, 0);
     seats = 0;
     await_helpers(waiting, job);
+    last_end = tensorops_clock();
     taken = false;
 }

@@ -8,10 +8,10 @@
  *
  * A helper that is late, or serving another caller, takes no part: so `work` must claim tasks
  * until none is left, and can never count on company. Returns when all who took part are done,
- * and calls waiting(job) every few milliseconds until then.
+ * and calls waiting(job) every few milliseconds until then. `seconds` estimates the job on one thread.
  */
-void tensorops_pool_run(int helpers, void (*work)(void *job, int seat), void (*waiting)(void *job),
-                        void *job);
+void tensorops_pool_run(int helpers, double seconds, void (*work)(void *job, int seat),
+                        void (*waiting)(void *job), void *job);
 
 /* Seconds on a clock that never goes back. */
 double tensorops_clock(void);

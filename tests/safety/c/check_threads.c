@@ -64,7 +64,7 @@ static void *call(void *argument)
             .slow_helpers = rand_r(&seed) % 20 == 0,
         };
         fesetround(job.rounding);
-        tensorops_pool_run(job.helpers, work, waiting, &job);
+        tensorops_pool_run(job.helpers, job.helpers % 2 ? 1.0 : 1e-5, work, waiting, &job);
         for (int task = 0; task < TASKS; task++)
             assert(job.runs[task] == 1);
         helped += job.by_seat[0] < TASKS;
