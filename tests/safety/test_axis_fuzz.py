@@ -179,7 +179,9 @@ def test_pullbacks(operation):
 
 
 def as_lists(value):
-    """NumPy's tensordot cannot take a 0-d array for an axis."""
+    """NumPy's tensordot is stricter than ours: it takes neither a 0-d array nor True for an axis."""
+    if value is True:
+        return 1
     if isinstance(value, np.ndarray):
         return value.tolist()
     return [as_lists(item) for item in value] if isinstance(value, (tuple, list)) else value
