@@ -8,7 +8,7 @@ from libc.stdlib cimport labs
 
 from tensorops._ext.blas cimport Gemm, Operand
 from tensorops._ext.draft cimport (
-    ALL_GROUPS, BLAS, SUMMED_GROUPS, ceil_div, has, is_packed, tile_count, tiles_in,
+    ALL_GROUPS, BLAS, SUMMED_GROUPS, ceil_div, is_one_gemm, is_packed, tiles_in,
 )
 from tensorops._ext.kernels cimport (
     CACHE_LINE, CONVERT, COPY_RUNS, DOT, DOT_SUM, GATHER, LANES, LANES_SUM, MATRIX, SCALAR,
@@ -27,76 +27,78 @@ cdef enum:
     BLAS_SMALL = 1000000  # up to this m·n·k, OpenBLAS's real AVX-512 kernels work in place
 
 cdef double KERNEL_CALL = 12
-cdef double OUTER_STEP = 0.66
+cdef double OUTER_STEP = 0.68
 
 # MATRIX, for each block and for each term of its sums.
-cdef double BLOCK = 6.2
-cdef double BLOCK_STORE = 0.93
-cdef double BLOCK_LOAD = 0.26  # when C is read
-cdef double BLOCK_MASKED_LOAD = 0.26
-cdef double BLOCK_UNALIGNED_STORE = 0.14
+cdef double BLOCK = 5.9
+cdef double BLOCK_STORE = 1.1
+cdef double BLOCK_LOAD = 0.25  # when C is read
+cdef double BLOCK_MASKED_LOAD = 0.24
+cdef double BLOCK_UNALIGNED_STORE = 0.12
 cdef double MULTIPLY_ADD = 0.16
 cdef double OPERAND_LOAD = 0.18
 cdef double TERM_LATENCY = 2
-cdef double UNALIGNED_LOAD = 0.14
-cdef double SCATTERED_ROW = 0.065  # an element of A from a cache line of its own
-cdef double NEW_PAGE = 0.16
-cdef double CROWDED = 0.45  # as a share of the whole
+cdef double UNALIGNED_LOAD = 0.15
+cdef double SCATTERED_ROW = 0.072  # an element of A from a cache line of its own
+cdef double NEW_PAGE = 0.14
+cdef double CROWDED = 0.28  # as a share of the whole
 
 # The other kernels.
 cdef double RUN = 2.3
 cdef double RUN_VECTOR = 1.2
-cdef double RUN_TAIL = 2  # a masked load of C waits for the masked store before it
-cdef double STREAMED_RUN = 6.2
-cdef double SQUARE = 2.8
-cdef double SQUARE_VECTOR = 1
-cdef double SQUARE_SHUFFLE = 0.036
-cdef double SQUARE_EDGE = 1.2
-cdef double ELEMENT = 1
-cdef double CONVERTED_ELEMENT = 1.5
+cdef double RUN_TAIL = 2.2  # a masked load of C waits for the masked store before it
+cdef double STREAMED_RUN = 7.2
+cdef double SQUARE = 3.4
+cdef double SQUARE_VECTOR = 0.99
+cdef double SQUARE_SHUFFLE = 0.027
+cdef double SQUARE_EDGE = 1
+cdef double ELEMENT = 1.1
+cdef double LONE_ELEMENT = 0.89  # from a cache line of its own
+cdef double CONVERTED_ELEMENT = 1.6
 cdef double CONVERTED_RUN = 2.8
-cdef double CONVERTED_VECTOR = 0.5
-cdef double LANES_BLOCK = 2.2
-cdef double LANES_STORE = 0.49
-cdef double LANES_LOAD = 0.42
-cdef double LANES_TERM = 0.62
+cdef double CONVERTED_VECTOR = 0.48
+cdef double LANES_BLOCK = 2.1
+cdef double LANES_STORE = 0.44
+cdef double LANES_LOAD = 0.43
+cdef double LANES_TERM = 0.58
 cdef double DOT_RESULT = 2.4
-cdef double DOT_TERM = 2.2
-cdef double DOT_LOAD = 0.35
-cdef double SCALAR_RESULT = 0.63
-cdef double SCALAR_LOAD = 0.14
-cdef double SCALAR_LATENCY = 1.1
+cdef double DOT_TERM = 2.3
+cdef double DOT_LOAD = 0.36
+cdef double SCALAR_RESULT = 0.67
+cdef double SCALAR_LOAD = 0.13
+cdef double SCALAR_TERM = 0.22  # reading its offsets, which up to four rows share
 
 cdef double BLAS_SETUP = 150  # holding its threads, and releasing the GIL
-cdef double BLAS_CALL = 50
-cdef double BLAS_MULTIPLY_ADD = 0.17
-cdef double BLAS_PACKED_ELEMENT = 0.17
-cdef double BLAS_PACKED_BYTE = 0.041
-cdef double BLAS_STORED_BYTE = 0.021
-cdef double BLAS_SMALL_DOT = 0.83  # for each element of C, when it then sums along both inputs
-cdef double BLAS_SMALL_TRANSPOSED = 0.1
-cdef double BLAS_COLUMN = 0.13
-cdef double BLAS_FAR_COLUMN = 9.9
+cdef double BLAS_CALL = 44
+cdef double BLAS_MULTIPLY_ADD = 0.16
+cdef double BLAS_PACKED_ELEMENT = 0.12
+cdef double BLAS_PACKED_BYTE = 0.047
+cdef double BLAS_STORED_BYTE = 0.02
+cdef double BLAS_SMALL_DOT = 0.77  # for each element of C, when it then sums along both inputs
+cdef double BLAS_SMALL_TRANSPOSED = 0.12
+cdef double BLAS_COLUMN = 0.1
+cdef double BLAS_FAR_COLUMN = 8
 cdef double THIN_BLAS_RISK = 1.2  # on thin shapes it is at times far slower than estimated
-cdef double GEMV_BYTE = 0.013
-cdef double GEMV_COLUMN = 0.68
+cdef double GEMV_BYTE = 0.015
+cdef double GEMV_COLUMN = 0.56
 
 # Moving data from the shared cache (near) or from memory (far).
-cdef double SHARED_CACHE = 8  # in units of the private cache
-cdef double NEAR_BYTE = 0.006
-cdef double FAR_BYTE = 0.033
-cdef double NEAR_WRITE = 0.23  # as a share of the read
-cdef double FAR_WRITE = 0.2
-cdef double NEAR_STREAMED_BYTE = 0.019
-cdef double FAR_STREAMED_BYTE = 0.013
+cdef double SHARED_CACHE = 7.9  # in units of the private cache
+cdef double NEAR_BYTE = 0.0064
+cdef double FAR_BYTE = 0.034
+cdef double NEAR_WRITE = 0.21  # as a share of the read
+cdef double FAR_WRITE = 0.17
+cdef double NEAR_STREAMED_BYTE = 0.013
+cdef double FAR_STREAMED_BYTE = 0.012
 cdef double STREAMED_ENDS = 7.6
-cdef double FETCHED_RUN = 0.66
-cdef double FETCHED_LINE = 0.34
-cdef double NEAR_UNFETCHED_RUN = 2.3
+cdef double FETCHED_RUN = 0.63
+cdef double FETCHED_LINE = 0.33
+cdef double NEAR_UNFETCHED_RUN = 1.4
 cdef double FAR_UNFETCHED_RUN = 15
-cdef double SPILLED_BYTE = 0.0068
+cdef double SPILLED_BYTE = 0.0078
 cdef double BLAS_SPILLED_BYTE = 0.01
-cdef double UNHIDDEN = 0.72  # the share of the lesser of memory and arithmetic that still shows
+cdef double GEMM_UNHIDDEN = 0.47
+cdef double UNHIDDEN = 0.73  # the share of the lesser of memory and arithmetic that still shows
 
 
 cdef inline double parts_of(int dtype) noexcept nogil:
@@ -107,7 +109,9 @@ cdef inline Py_ssize_t first_stride(const Nest* nest, int loop, int which) noexc
     return labs(nest.axes[nest.loops[loop].at[0]].stride[which]) if nest.loops[loop].count else 0
 
 
-cdef double term_time(const Draft* draft, const Nest* nest, double height, double width) noexcept nogil:
+cdef double term_time(
+    const Draft* draft, const Nest* nest, double height, double width
+) noexcept nogil:
     """One step of a block's sum."""
     cdef Py_ssize_t a_step = first_stride(nest, SUM_LOOP, IN_A)
     cdef double time = max(MULTIPLY_ADD * height * width, OPERAND_LOAD * (height + width + 2))
@@ -132,8 +136,9 @@ cdef double matrix_time(
     cdef double store = BLOCK_STORE + BLOCK_LOAD * reads + BLOCK_MASKED_LOAD * (masked and reads)
     store += BLOCK_UNALIGNED_STORE * (not is_packed(draft, OUT))
     cdef double term = term_time(draft, nest, rows / down, columns / across)
-    if survey.machine.variant.vector_bytes == 16:
-        term *= 1.5  # it may lack fused multiply-add, and is not tuned as BLAS is
+    # With fewer registers the blocks are smaller, and the baseline may lack fused multiply-add.
+    if survey.machine.variant.vector_bytes < 64:
+        term *= 1.12 if survey.machine.variant.vector_bytes == 32 else 1.6
     return down * across * (BLOCK + nest.steps[SUM_LOOP] * term) + (
         nest.steps[ROW_LOOP] * columns * store
     )
@@ -158,19 +163,22 @@ cdef double row_time(const Nest* nest, double vectors, bint tail) noexcept nogil
             RUN + RUN_TAIL * tail if nest.kind == COPY_RUNS else STREAMED_RUN
         )
     if nest.kind == GATHER:
-        return ELEMENT * (1 + parts) / 2
+        return ELEMENT * (1 + parts) / 2 + LONE_ELEMENT * (first_stride(nest, ROW_LOOP, IN_A) > 32)
     if nest.kind == CONVERT:
         if nest.run == 1:
             return CONVERTED_ELEMENT
-        return CONVERTED_RUN + CONVERTED_VECTOR * nest.run * max(parts, parts_of(nest.dtype[IN_A])) / 4
+        parts = max(parts, parts_of(nest.dtype[IN_A]))
+        return CONVERTED_RUN + CONVERTED_VECTOR * nest.run * parts / 4
+    if nest.run == 1 and nest.kind in (LANES, LANES_SUM, DOT, DOT_SUM):
+        terms *= 3  # masked loads of single elements do not overlap their misses
     if nest.kind in (LANES, LANES_SUM):
         return blocks * (LANES_BLOCK + terms * LANES_TERM) + vectors * (
             LANES_STORE + terms * loads * LANES_LOAD
         ) + RUN_TAIL * tail
     if nest.kind in (DOT, DOT_SUM):
         return DOT_RESULT + terms * (DOT_TERM + vectors * loads * DOT_LOAD)
-    return SCALAR_RESULT * parts + terms * max(
-        SCALAR_LOAD * (1 + loads * parts), SCALAR_LATENCY / min(nest.steps[ROW_LOOP], 4)
+    return SCALAR_RESULT * parts + terms * (
+        SCALAR_LOAD * (1 + loads * parts) + SCALAR_TERM / min(nest.steps[ROW_LOOP], 4)
     )
 
 
@@ -196,9 +204,10 @@ cdef double kernel_time(const Draft* draft, const Nest* nest, bint reads) noexce
 cdef double gemm_time(const Draft* draft, const Gemm* gemm) noexcept nogil:
     cdef int vector_bytes = draft.survey.machine.blas_vector_bytes
     cdef double size = item_bytes(gemm.dtype), parts = parts_of(gemm.dtype)
-    cdef double m = gemm.m, n = gemm.n, k = gemm.k
+    cdef double columns, m = gemm.m, n = gemm.n, k = gemm.k
     if gemm.m == 1 and gemm.a.form != b"C":
-        return BLAS_CALL + GEMV_BYTE * n * k * size + GEMV_COLUMN * (k if gemm.b.form == b"N" else n)
+        columns = k if gemm.b.form == b"N" else n
+        return BLAS_CALL + GEMV_BYTE * n * k * size + GEMV_COLUMN * columns
     cdef double vectors = ceil_div(<Py_ssize_t>(n * size), vector_bytes)
     cdef double time = BLAS_CALL + m * BLAS_COLUMN + (
         BLAS_MULTIPLY_ADD * parts * max(vectors, 2.0) * max(m, 4.0) * (k + 4)
@@ -294,9 +303,11 @@ cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
         compute += stage_time(draft, stages, stage)
         if stage != MAIN and draft.held[stage] != ABSENT:
             memory += memory_time(draft, stages, stage)
-    if draft.strategy.method == BLAS:
-        return (BLAS_SETUP + compute + memory) * (1 if has_long_sides(draft) else THIN_BLAS_RISK)
-    return max(compute, memory) + UNHIDDEN * min(compute, memory)
+    if draft.strategy.method != BLAS:
+        return max(compute, memory) + UNHIDDEN * min(compute, memory)
+    if is_one_gemm(draft):
+        return BLAS_SETUP + max(compute, memory) + GEMM_UNHIDDEN * min(compute, memory)
+    return (BLAS_SETUP + compute + memory) * (1 if has_long_sides(draft) else THIN_BLAS_RISK)
 
 
 cdef double least_time(const Survey* survey, Strategy strategy) noexcept nogil:

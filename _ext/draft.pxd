@@ -97,6 +97,7 @@ cdef inline Py_ssize_t tile_count(const Draft* draft, int axis) noexcept nogil:
 
 cdef void list_axes(const Survey* survey, int groups, AxisOrder* axes) noexcept nogil
 cdef void list_sweep(const Draft* draft, int groups, AxisOrder* sweep) noexcept nogil
+cdef bint is_one_gemm(const Draft* draft) noexcept nogil
 cdef void make_survey(
     const Machine* machine, const Problem* problem, bint swap, Survey* survey
 ) noexcept nogil

@@ -219,3 +219,11 @@ cdef void list_sweep(const Draft* draft, int groups, AxisOrder* sweep) noexcept 
     for i in range(axes.count):
         if tile_count(draft, axes.at[i]) > 1:
             append(sweep, axes.at[i])
+
+
+cdef bint is_one_gemm(const Draft* draft) noexcept nogil:
+    """For a BLAS draft: whether the arrays are three matrices as they lie."""
+    cdef int group, chained = 0
+    for group in range(8):
+        chained += draft.chain[group].count
+    return chained == draft.survey.rank and not draft.strategy.packed

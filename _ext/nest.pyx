@@ -1,4 +1,4 @@
-"""Give each axis of a box to one of a kernel's loops. Any strides will do, some better than others."""
+"""Give each axis of a box to one of a kernel's loops. Any strides will do."""
 
 from tensorops._ext.draft cimport BLAS, append
 from tensorops._ext.kernels cimport (

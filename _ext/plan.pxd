@@ -55,7 +55,6 @@ cdef class Plan:
     cdef Py_ssize_t scratch_bytes  # for all threads, the parts and the finish
     cdef Py_ssize_t size           # of the plan itself
     cdef Sweep* sweeps
-    cdef tuple tile
 
 
 cdef Plan make_plan(const Machine* machine, const Problem* problem)

@@ -6,8 +6,8 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from tensorops._ext.draft cimport (
-    BLAS, KEPT_GROUPS, SUMMED_GROUPS, AxisOrder, Draft, Survey, ceil_div, has, list_sweep, tile_count,
-    tiles_in,
+    BLAS, KEPT_GROUPS, SUMMED_GROUPS, AxisOrder, Draft, Survey, ceil_div, has, is_one_gemm,
+    list_sweep, tile_count, tiles_in,
 )
 from tensorops._ext.planner cimport Choice, choose
 from tensorops._ext.problem cimport (
@@ -110,13 +110,15 @@ cdef Py_ssize_t part_count(const Choice* choice, int threads) noexcept:
     cdef double worthwhile = 2 if survey.machine.eager else 16
     if threads > 1 and terms >= worthwhile * threads * sqrt(outputs):
         if tiles_in(&choice.draft, KEPT_GROUPS) / tiles_per_pack(&choice.draft) < 2 * threads:
-            parts = 4 * threads if terms >= 8 * worthwhile * threads * sqrt(outputs) else 2 * threads
+            parts = threads * (4 if terms >= 8 * worthwhile * threads * sqrt(outputs) else 2)
     if not survey.product & FLOAT64 and chain > LONGEST_SINGLE_CHAIN:
         parts = max(parts, sqrt(chain))
     return <Py_ssize_t>max(1.0, min(parts, ALL_PARTS_BYTES / outputs / item_bytes(survey.product)))
 
 
-cdef int sum_in_parts(const Machine* machine, Problem* problem, Plan plan, Choice* choice) except -1:
+cdef int sum_in_parts(
+    const Machine* machine, Problem* problem, Plan plan, Choice* choice
+) except -1:
     """Aim the problem at a dense C for each part, and plan the reduction of those."""
     cdef Schedule* schedule = &plan.schedule
     cdef int i, product = choice.draft.survey.product
@@ -173,11 +175,12 @@ cdef void divide_among_threads(Draft* draft, Schedule* schedule) noexcept:
     schedule.sums_outside = draft.sums_outside
     schedule.stretch = stretch_of(draft) if draft.sums_outside else tiles
     cdef Py_ssize_t stretches = tiles // schedule.stretch
-    cdef Py_ssize_t needed = ceil_div(threads, stretches * schedule.parts)
-    cdef Py_ssize_t welcome = ceil_div(1 if threads == 1 else 16 * threads, stretches * schedule.parts)
+    cdef Py_ssize_t uncut = stretches * schedule.parts  # tasks
+    cdef Py_ssize_t needed = ceil_div(threads, uncut)
+    cdef Py_ssize_t welcome = 1 if threads == 1 else ceil_div(16 * threads, uncut)
     schedule.pieces = max(needed, min(welcome, schedule.stretch // tiles_per_pack(draft)))
     schedule.pieces = min(schedule.pieces, schedule.stretch)
-    schedule.tasks = stretches * schedule.pieces * schedule.parts
+    schedule.tasks = uncut * schedule.pieces
     schedule.threads = min(threads, schedule.tasks)
 
 
@@ -204,8 +207,9 @@ cdef int write_sweeps(const Draft* draft, Plan plan) except -1:
     if plan.sweeps == NULL:
         raise MemoryError(f"tensorops cannot allocate {size} bytes for a plan")
     plan.size += size
-    plan.schedule.kept = sweep_over(draft, &draft.sweep, plan.sweeps, &plan.schedule)
-    plan.schedule.summed = sweep_over(draft, &summed, plan.sweeps + draft.sweep.count, &plan.schedule)
+    cdef Schedule* schedule = &plan.schedule
+    schedule.kept = sweep_over(draft, &draft.sweep, plan.sweeps, schedule)
+    schedule.summed = sweep_over(draft, &summed, plan.sweeps + draft.sweep.count, schedule)
     return 0
 
 
@@ -233,7 +237,8 @@ cdef int write_programs(const Draft* draft, Plan plan) except -1:
     cdef Stages stages
     cdef int shape, axis, which
     buffer_bytes[:] = [0, 0, 0]
-    for shape in range(schedule.ragged[IN_A] | schedule.ragged[IN_B] | schedule.ragged[OUT], -1, -1):
+    cdef int last = schedule.ragged[IN_A] | schedule.ragged[IN_B] | schedule.ragged[OUT]
+    for shape in range(last, -1, -1):
         for axis in range(survey.rank):
             extents[axis] = draft.tile[axis]
             if shape and shape & ragged_bit(draft, axis):
@@ -254,13 +259,5 @@ cdef int write_programs(const Draft* draft, Plan plan) except -1:
         schedule.conj_packing[which] = survey.conj[which] and schedule.uses_blas
         schedule.conj_multiplying[which] = survey.conj[which] and not schedule.uses_blas
     plan.kind = stages.nests[MAIN].kind
-    plan.tile = tuple([(draft.tile[axis], survey.axes[axis].extent, survey.group[axis]) for axis in range(survey.rank)])  # DEBUG
-    plan.loops_over_blas = schedule.uses_blas and not is_one_matrix_product(draft)
+    plan.loops_over_blas = schedule.uses_blas and not is_one_gemm(draft)
     return 0
-
-
-cdef bint is_one_matrix_product(const Draft* draft) noexcept:
-    cdef int group, chained = 0
-    for group in range(8):
-        chained += draft.chain[group].count
-    return chained == draft.survey.rank

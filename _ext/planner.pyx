@@ -1,4 +1,4 @@
-"""Choose how to run a problem: a pure function of its extents, strides and types, and the machine."""
+"""Choose how to run a problem: a pure function of its axes and types, and of the machine."""
 
 from libc.math cimport INFINITY
 
@@ -6,7 +6,7 @@ from tensorops._ext.cost cimport least_time, total_time
 from tensorops._ext.draft cimport BLAS, COPY, Strategy, make_survey, required_packs, start_draft
 from tensorops._ext.kernels cimport DOT, DOT_SUM, LANES, LANES_SUM, MATRIX, SCALAR, SCALAR_SUM
 from tensorops._ext.problem cimport (
-    ABSENT, ACCUMULATES, BLAS_BACKEND, IN_B, NATIVE_BACKEND, OUT,
+    ABSENT, ACCUMULATES, BLAS_BACKEND, IN_A, IN_B, NATIVE_BACKEND, OUT,
 )
 from tensorops._ext.runtime cimport machine as current_machine
 from tensorops._ext.stages cimport Stages, design_stages
@@ -14,6 +14,9 @@ from tensorops._ext.tiling cimport fit_tile, order_sweep
 
 cdef enum:
     MAX_STRATEGIES = 96
+
+cdef double SHORT_CALL = 2000  # nanoseconds
+cdef double SMALL_GAIN = 50
 
 cdef Strategy strategies[MAX_STRATEGIES]
 cdef int strategy_count = 0
@@ -75,6 +78,19 @@ cdef bint suits(const Problem* problem, const Survey* survey, Strategy strategy)
     return problem.backend != BLAS_BACKEND and method in (MATRIX, LANES, DOT, SCALAR)
 
 
+cdef bint is_promising(const Survey* survey, Strategy strategy, double best) noexcept nogil:
+    """Whether a strategy may gain enough to be worth drafting, which a first call waits for."""
+    cdef double cache = survey.machine.cache_bytes
+    cdef bint small_a = survey.bytes[IN_A] < cache / 64
+    if strategy.stream and survey.bytes[OUT] < 4 * cache:
+        return False
+    if strategy.method == MATRIX and strategy.packed >> IN_A & 1 and small_a:
+        return False
+    if strategy.method == BLAS and strategy.packed and best < SHORT_CALL:
+        return False
+    return least_time(survey, strategy) + SMALL_GAIN < best
+
+
 cdef void consider(const Problem* problem, int index, bint forced, Choice* choice) noexcept nogil:
     """Make a strategy the choice, if it applies and beats the present one."""
     cdef Strategy strategy = strategies[index]
@@ -84,12 +100,12 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
     if not suits(problem, survey, strategy):
         return
     cdef int required = required_packs(survey, strategy.method)
-    cdef bint repeats_another = strategy.packed & required
-    cdef bint too_small = strategy.stream and survey.bytes[OUT] < 4 * survey.machine.cache_bytes
-    if (repeats_another or too_small) and not forced:
+    if strategy.packed & required and not forced:
+        return  # the same as one before it
+    if not forced and not is_promising(survey, strategy, choice.time):
         return
     strategy.packed |= required
-    if least_time(survey, strategy) >= choice.time or not start_draft(survey, strategy, &draft):
+    if not start_draft(survey, strategy, &draft):
         return
     fit_tile(&draft)
     order_sweep(&draft)
@@ -101,7 +117,7 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
 
 
 cdef void choose(const Machine* machine, const Problem* problem, Choice* choice) noexcept nogil:
-    """`problem` is simplified, and each of its axes moves some array. Some strategy always applies."""
+    """`problem` is simplified, and each axis moves some array. Some strategy always applies."""
     cdef int index
     make_survey(machine, problem, False, &choice.surveys[0])
     make_survey(machine, problem, problem.dtype[IN_B] != ABSENT, &choice.surveys[1])

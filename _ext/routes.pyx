@@ -11,7 +11,7 @@ from libc.string cimport memcmp, memcpy
 from tensorops._ext.driver cimport run_plan
 from tensorops._ext.kernels cimport CONVERT, SCALAR_SUM, Update
 from tensorops._ext.plan cimport Plan, make_plan
-from tensorops._ext.problem cimport ACCUMULATES, IMAGINARY, OUT, problem_bytes
+from tensorops._ext.problem cimport ACCUMULATES, IMAGINARY, problem_bytes
 from tensorops._ext.runtime cimport Machine, machine
 
 cnp.import_array()
@@ -120,14 +120,14 @@ cdef str route_name(Plan plan):
 cdef dict describe_route(Problem* problem, const Factor* alpha, const Factor* beta):
     cdef Plan plan = plan_for(problem, alpha, beta)
     roles = "BAC" if plan.schedule.swap else "ABC"
+    packed = [roles[which] for which in range(3) if plan.schedule.packed >> which & 1]
     return {
         "route": route_name(plan),
         "strategy": STRATEGIES[plan.strategy],
-        "packed": tuple(sorted([roles[i] for i in range(OUT + 1) if plan.schedule.packed >> i & 1])),
+        "packed": tuple(sorted(packed)),
         "scratch_bytes": plan.scratch_bytes,
         "threads": plan.schedule.threads,
         "tiles": plan.schedule.kept.count * plan.schedule.summed.count,
         "parts": plan.schedule.parts,
         "seconds": 1e-9 * plan.schedule.time,
-        "tile": plan.tile,
     }

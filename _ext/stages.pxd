@@ -18,4 +18,6 @@ cdef struct Stages:
     Gemm gemm
 
 
-cdef bint design_stages(const Draft* draft, const Py_ssize_t* extents, Stages* stages) noexcept nogil
+cdef bint design_stages(
+    const Draft* draft, const Py_ssize_t* extents, Stages* stages
+) noexcept nogil

@@ -213,8 +213,9 @@ cdef bint read_as(
     cdef Py_ssize_t leading = slow.stride[which] if slow.extent > 1 else fast.extent * size
     if fast.extent > 1 and fast.stride[which] != size:
         return False
-    # The bound also keeps offsets in range where BLAS computes them in 32 bits.
-    if leading % size or leading < fast.extent * size or leading // size > INT_MAX // slow.extent // 2:
+    if leading % size or leading < fast.extent * size:
+        return False
+    if leading // size > INT_MAX // slow.extent // 2:  # BLAS may compute offsets in 32 bits too
         return False
     operand.form, operand.leading = form, leading // size
     return True

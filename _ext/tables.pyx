@@ -40,8 +40,9 @@ cdef Program* build_program(const Draft* draft, const Stages* stages) except NUL
         if lines[which]:
             write_region(draft, stages, which, offsets)
             program.lines[which] = lines[which]
-            program.regions[which].next, program.regions[which].end = offsets, offsets + lines[which]
+            program.regions[which].next = offsets
             offsets += lines[which]
+            program.regions[which].end = offsets
     if offsets != <Py_ssize_t*>table:
         share_fetches(draft, stages, program)
     return program
@@ -133,7 +134,9 @@ cdef Py_ssize_t line_step(
     return CACHE_LINE
 
 
-cdef Py_ssize_t lines_in_run(const Draft* draft, int which, Runs runs, Py_ssize_t step) noexcept nogil:
+cdef Py_ssize_t lines_in_run(
+    const Draft* draft, int which, Runs runs, Py_ssize_t step
+) noexcept nogil:
     """A run may start anywhere in a line, so its last element needs a fetch of its own."""
     return ceil_div(runs.bytes - item_bytes(draft.survey.dtype[which]), step) + 1
 

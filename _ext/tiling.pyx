@@ -3,8 +3,8 @@
 from libc.string cimport memcpy
 
 from tensorops._ext.draft cimport (
-    BATCH, BLAS, COLUMNS, INNER, KEPT_GROUPS, ROWS, SUMMED_GROUPS, AxisOrder, Survey, ceil_div, groups_of,
-    in_groups, is_packed, list_axes, list_sweep, tiles_in,
+    BATCH, BLAS, COLUMNS, INNER, KEPT_GROUPS, ROWS, SUMMED_GROUPS, AxisOrder, Survey, ceil_div,
+    groups_of, in_groups, is_packed, list_axes, list_sweep, tiles_in,
 )
 from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, MATRIX
 from tensorops._ext.problem cimport ABSENT, FLOAT64, IN_A, IN_B, MAX_DIMS, OUT, item_bytes
@@ -164,13 +164,14 @@ cdef void fit_thin_product(Draft* draft) noexcept nogil:
     cdef int own = ROWS if survey.smaller == IN_A else COLUMNS
     cdef int other = ROWS + COLUMNS - own
     widen(draft, &draft.chain[other], min(24.0, cache / 256))
-    cdef double depth = volume(draft, SUMMED_GROUPS) * 0.2 * cache / footprint(draft, 1 - survey.smaller)
+    cdef double slack = 0.2 * cache / footprint(draft, 1 - survey.smaller)
+    cdef double depth = slack * volume(draft, SUMMED_GROUPS)
     widen(draft, &draft.chain[INNER], min(max(depth, 32.0), cache / 4096, 384.0))
     widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), cache / 4096))
 
 
 cdef void cover_reuse(Draft* draft) noexcept nogil:
-    """Take a stretch of the axes that some array lacks, or that array is read again for each step."""
+    """Take a stretch of the axes that an array lacks, or it is read again for each step."""
     cdef Py_ssize_t before[MAX_DIMS]
     cdef int group, everywhere = ROWS if draft.held[IN_B] == ABSENT else BATCH
     cdef AxisOrder axes
@@ -264,7 +265,7 @@ cdef void split_tile(Draft* draft, int groups, Py_ssize_t pieces) noexcept nogil
     cdef int i
     axes.count = 0
     cdef int shared = groups_of(draft.survey.smaller) & ~(1 << BATCH)
-    list_axes(draft.survey, groups & shared, &axes)  # cut last: the larger input would be read again
+    list_axes(draft.survey, groups & shared, &axes)  # cut last, as the larger input is read again
     list_axes(draft.survey, groups & ~shared, &axes)
     for i in range(axes.count - 1, -1, -1):
         while draft.tile[axes.at[i]] > 1 and tiles_in(draft, groups) < pieces:

@@ -109,26 +109,45 @@ INLINE void dot(int parts, bool product, KERNEL_PARAMETERS)
     }
 }
 
-/* `count` elements of c at once. */
+typedef real ScalarSum[2][2]; /* [part of a][part of b] */
+
+INLINE void add_scalar(int parts, bool product, ScalarSum sum, const char *a, const char *b,
+                       const Offsets *row, const Offsets *term)
+{
+    const real *x = (const real *)(a + row->a + term->a);
+    const real *y = product ? (const real *)(b + row->b + term->b) : x;
+    UNROLLED for (int q = 0; q < parts; q++) {
+        sum[0][q] += product ? x[0] * y[q] : y[q];
+        if (product && parts == 2)
+            sum[1][q] += x[1] * y[q];
+    }
+}
+
+/* `count` elements of c at once. If they are fewer than the chains, each takes several. */
 INLINE void scalar_block(int parts, bool product, int count, const Offsets *rows, Loop sums,
                          const char *a, const char *b, char *c, const Scaling *s)
 {
-    real sum[CHAINS][2][2] = {{{0}}}; /* [element][part of a][part of b] */
-    EACH(term, sums) UNROLLED for (int i = 0; i < count; i++) {
-        const real *x = (const real *)(a + rows[i].a + term->a);
-        const real *y = product ? (const real *)(b + rows[i].b + term->b) : x;
-        UNROLLED for (int q = 0; q < parts; q++) {
-            sum[i][0][q] += product ? x[0] * y[q] : y[q];
-            if (product && parts == 2)
-                sum[i][1][q] += x[1] * y[q];
-        }
-    }
-    UNROLLED for (int i = 0; i < count; i++) {
+    const int stride = CHAINS / count;
+    ScalarSum sum[CHAINS] = {{{0}}};
+    ptrdiff_t k = 0;
+    for (; k + stride <= sums.count; k += stride)
+        UNROLLED for (int i = 0; i < CHAINS; i++)
+            add_scalar(parts, product, sum[i], a, b, &rows[i % count], &sums.at[k + i / count]);
+    for (; k < sums.count; k++)
+        UNROLLED for (int i = 0; i < count; i++)
+            add_scalar(parts, product, sum[i], a, b, &rows[i], &sums.at[k]);
+    UNROLLED for (int i = CHAINS - 1; i >= 0; i--) {
+        real re = sum[i][0][0], im = sum[i][0][1];
         if (product && parts == 2) {
-            sum[i][0][0] += s->i[0] * sum[i][1][1];
-            sum[i][0][1] += s->i[1] * sum[i][1][0];
+            re += s->i[0] * sum[i][1][1];
+            im += s->i[1] * sum[i][1][0];
         }
-        finish_one(c + rows[i].c, sum[i][0][0], sum[i][0][1], parts, s);
+        if (i < count) {
+            finish_one(c + rows[i].c, re, im, parts, s);
+        } else {
+            sum[i % count][0][0] += re;
+            sum[i % count][0][1] += im;
+        }
     }
 }
 
@@ -136,18 +155,16 @@ INLINE void scalar(int parts, bool product, KERNEL_PARAMETERS)
 {
     const Scaling s = sum_scaling(parts, product, update);
     const Loop rows = loops->rows, sums = loops->sums;
-    Pacer pacer = make_pacer(ahead, loops->outer.count * (rows.count / CHAINS + rows.count % CHAINS));
+    Pacer pacer = make_pacer(ahead, loops->outer.count * (rows.count / CHAINS + 1));
     EACH(outer, loops->outer) {
         const char *x = a + outer->a, *y = product ? b + outer->b : x;
         char *z = c + outer->c;
         ptrdiff_t i = 0;
-        for (; i + CHAINS <= rows.count; i += CHAINS) {
-            pace(&pacer);
+        for (pace(&pacer); i + CHAINS <= rows.count; i += CHAINS, pace(&pacer))
             scalar_block(parts, product, CHAINS, rows.at + i, sums, x, y, z, &s);
-        }
-        for (; i < rows.count; i++) {
-            pace(&pacer);
-            scalar_block(parts, product, 1, rows.at + i, sums, x, y, z, &s);
-        }
+        if (rows.count & 2)
+            scalar_block(parts, product, 2, rows.at + i, sums, x, y, z, &s);
+        if (rows.count & 1)
+            scalar_block(parts, product, 1, rows.at + rows.count - 1, sums, x, y, z, &s);
     }
 }

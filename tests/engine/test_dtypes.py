@@ -96,10 +96,10 @@ def test_long_float32_sums_keep_their_digits(strategy, threads):
     x = np.full((2**22, 2), 0.1, "f4")
     exact = 2**22 * float(x[0, 0])
     with engine_settings(strategy, threads=threads):
-        assert_allclose(matmul(np.ones((1, 2**22), "f4"), x), exact, 1e-3)
-        assert_allclose(dot(x.ravel(), x.ravel()), 2 * exact * float(x[0, 0]), 1e-3)
-        assert_allclose(labelled_update("sum", np.empty(2, "f4"), (1,), x, (0, 1)), exact, 1e-3)
-        assert_allclose(labelled_update("sum", np.empty((), "f4"), (), x, (0, 1)), 2 * exact, 1e-3)
+        assert_allclose(matmul(np.broadcast_to(np.float32(1), (1, 2**22)), x), exact, 1e-4)
+        assert_allclose(dot(x.ravel(), x.ravel()), 2 * exact * float(x[0, 0]), 1e-4)
+        assert_allclose(labelled_update("sum", np.empty(2, "f4"), (1,), x, (0, 1)), exact, 1e-4)
+        assert_allclose(labelled_update("sum", np.empty((), "f4"), (), x, (0, 1)), 2 * exact, 1e-4)
 
 
 def test_float16_is_summed_in_float32():
