@@ -25,11 +25,12 @@ TOOLS := .venv-build/ready .venv-lint/ready
 RUNTIMES := $(foreach name,demo test test-all test-oldest bench,.venv-$(name)/ready)
 COPIES := .venv-sanitize/ready .venv-test-newest/ready
 
-# Python itself is not instrumented, so the run times are loaded first. Its leaks are not ours.
 # Fresh memory reads as NaN, which shows in a result.
+NAN_FILL := malloc_fill_byte=255:max_malloc_fill_size=33554432
+# Python itself is not instrumented, so the run times are loaded first. Its leaks are not ours.
 SANITIZER_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
 	LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so):$(shell $(CC) -print-file-name=libstdc++.so) \
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_fill_byte=255:max_malloc_fill_size=33554432
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=3:$(NAN_FILL)
 # These measure or cap the allocator, which AddressSanitizer replaces.
 NOT_SANITIZED := tests/benchmarks tests/safety/test_memory_limits.py
 
