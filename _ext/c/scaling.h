@@ -38,10 +38,11 @@ INLINE vec join(vec by_real, vec by_imaginary, const Scaling *s)
     return by_real + s->i * swap_parts(by_imaginary);
 }
 
+/* Which loop streams an element depends on c's address, and its bits must not. */
 INLINE vec times_alpha(vec v, const Scaling *s)
 {
     vec result = s->alpha * v;
-    return s->crosses_alpha ? result + s->alpha_crossed * swap_parts(v) : result;
+    return s->crosses_alpha ? multiply_add(s->alpha_crossed, swap_parts(v), result) : result;
 }
 
 INLINE vec plus_old(vec v, vec old, const Scaling *s)

@@ -108,6 +108,18 @@ INLINE void store_part(char *p, vec v, Part part)
 
 #endif
 
+/* x·y + z, rounded the same way at every use. Given two products, a compiler may fuse either. */
+INLINE vec multiply_add(vec x, vec y, vec z)
+{
+#if VECTOR_BYTES == 64
+    return INTRINSIC(_mm512_fmadd)(x, y, z);
+#elif VECTOR_BYTES == 32
+    return INTRINSIC(_mm256_fmadd)(x, y, z);
+#else
+    return x * y + z;
+#endif
+}
+
 /* Write an aligned vector without reading its cache line. Call end_streaming() afterwards. */
 INLINE void stream(char *p, vec v)
 {

@@ -10,7 +10,7 @@ from engine_calls import run_python
 from random_updates import CACHES, FAST_TYPES, engine_settings, random_update
 
 import tensorops as to
-from tensorops._ext import runtime
+from tensorops._ext import planner, runtime
 from tensorops._ext.engine import labelled_update
 
 CALLERS = 8
@@ -78,6 +78,32 @@ def test_the_same_bits_whoever_runs_which_tile(threads, cache):
             # The plan is made afresh, and the callers compete for the workers.
             with engine_settings(cache=cache, threads=threads), ThreadPoolExecutor(3) as pool:
                 assert set(pool.map(results, [update] * 6, [inputs] * 6)) == {first}
+
+
+def moved_to(X, offset):
+    """A copy that starts `offset` bytes into a cache line."""
+    memory = np.empty(X.nbytes + 128, "u1")
+    start = -memory.ctypes.data % 64 + offset
+    copy = memory[start : start + X.nbytes].view(X.dtype).reshape(X.shape)
+    copy[...] = X
+    return copy
+
+
+@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_the_same_bits_at_any_address(variant, dtype):
+    values = np.random.default_rng(0)
+    A, B = (values.random((2, 37, 37)) + 1j * values.random((2, 37, 37))).astype(dtype)
+
+    def results(offset):
+        C, D, left, right = (moved_to(X, offset) for X in (A, A, A, B))
+        to.einsum_(C, "ij->ij", left, alpha=0.3 + 0.7j)
+        to.einsum_(D, "ik,kj->ij", left, right, alpha=0.3 + 0.7j)
+        return C.tobytes(), D.tobytes()
+
+    for strategy in planner.STRATEGIES:
+        with engine_settings(strategy, variant):
+            assert len({results(offset) for offset in (0, 8, 16, 48)}) == 1, strategy
 
 
 FORK = """
