@@ -31,7 +31,8 @@ RULES: dict[Any, Sequence[tuple[Partial, tuple[int, ...]]]] = {
     np.power: [(_power, (0, 1))],
     np.divide: [
         (lambda dy, b: dy / b.conj(), (1,)),
-        (lambda dy, b, y: -dy * (y / b).conj(), (1, -1)),
+        # In this order: for `x /= b`, y is 1/b, and y/b would leave the range long before they do.
+        (lambda dy, b, y: -(dy / b.conj()) * y.conj(), (1, -1)),
     ],
     np.linalg.norm: [(_norm, (0, -1))],
 }

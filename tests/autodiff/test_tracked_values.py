@@ -260,3 +260,15 @@ def test_a_refused_operation_names_the_cure_and_changes_nothing(statement, error
     before, (x, y) = K.copy(), pair((float, float))
     assert_array_equal(to.grad(f, (0, 1))(x, y), pair((float, float))[::-1])
     assert_array_equal(K, before)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [(float, 1e170), (float, 1e-170), (np.float32, 1e30), (complex, 1e170j)]
+)
+def test_dividing_in_place_by_a_huge_or_tiny_scalar(dtype, scale):
+    def ratio(x):
+        x /= x[0]
+        return x[1].real
+
+    gradient = to.grad(ratio)(np.array([scale, 2 * scale], dtype))
+    assert_allclose(gradient * np.conj(scale), [-2, 1], rtol=1e-6)
