@@ -10,9 +10,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tensorops._autodiff.dispatch import take_over
-from tensorops._autodiff.operators import update_in_place
+from tensorops._autodiff.operators import apply, update_in_place
 from tensorops._ext.arguments import as_input
-from tensorops._ext.slicing import OneHot
+from tensorops._ext.slicing import OneHot, stand_in
 from tensorops._ext.tape import Value
 
 
@@ -119,6 +119,9 @@ class OneElement(OneHot, NDArrayOperatorsMixin):
         if method == "__call__" and not kwargs and self._stays_one_hot(ufunc, inputs):
             value = ufunc(*[self._value if x is self else x for x in inputs])
             return OneElement(value, self._index, self._shape)
+        multiplies = method == "__call__" and not kwargs and ufunc in (np.multiply, np.matmul)
+        if multiplies and all(type(x) is np.ndarray or isinstance(x, OneHot) for x in inputs):
+            return apply(ufunc, *inputs)
         adds = method == "__call__" and ufunc in (np.add, np.subtract)
         if adds and list(kwargs) == ["out"] and out[0] is inputs[0]:
             return update_in_place(ufunc, *inputs)
@@ -132,6 +135,9 @@ class OneElement(OneHot, NDArrayOperatorsMixin):
         return scales and all(
             x is self or (not isinstance(x, OneHot) and np.ndim(x) == 0) for x in inputs
         )
+
+    def __bool__(self) -> bool:
+        return bool(stand_in(self))  # as for an array, an error unless the size is 1
 
     def __imul__(self, other: Any) -> Any:  # type: ignore[misc]
         return self * other

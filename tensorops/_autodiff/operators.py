@@ -6,8 +6,9 @@ import numpy as np
 
 from tensorops._autodiff import pointwise
 from tensorops._autodiff.contractions import contract
-from tensorops._autodiff.updates import aligned, as_operand, as_target, update
+from tensorops._autodiff.updates import aligned, as_operand, as_snapshot, as_target, update, zeros
 from tensorops._ext.arguments import as_input
+from tensorops._ext.slicing import OneHot, stand_in
 from tensorops._ext.tape import Tape, Value, data_of, tape_of
 
 _PYTHON_NUMBERS = (float, int, complex, bool)
@@ -42,9 +43,11 @@ def _is_number(operand: Any) -> bool:
 
 
 def apply(ufunc: Any, *inputs: Any, as_operator: bool = False) -> Any:
-    """`ufunc(*inputs)`, of which at least one is tracked."""
+    """`ufunc(*inputs)`, of which at least one is tracked; in a product, a one-hot one will do."""
     if ufunc is np.matmul:
         return _matmul(*inputs)
+    if ufunc is np.multiply and (isinstance(inputs[0], OneHot) or isinstance(inputs[1], OneHot)):
+        return _hot_product(*inputs)
     tape, caller = tape_of(inputs), ufunc.__name__
     operands = [_read(caller, x) for x in inputs]
     if ufunc is np.power and isinstance(operands[1], Value):
@@ -83,6 +86,14 @@ def _link_product(tape: Tape, result: Value, a: Any, b: Any) -> None:
         tape.link("multiply", aligned(rank, a.ndim), result, a, None, b, 0)
     else:
         tape.link("multiply", aligned(rank, a.ndim, b.ndim), result, a, b, 1, 0)
+
+
+def _hot_product(a: Any, b: Any) -> Any:
+    a, b = (as_operand("multiply", "an operand", x) for x in (a, b))
+    dtype = np.result_type(stand_in(plain(a)), stand_in(plain(b)))
+    result = zeros(np.broadcast_shapes(a.shape, b.shape), dtype, (a, b))
+    update("multiply", aligned(result.ndim, a.ndim, b.ndim), result, a, b, 1, 1)
+    return as_snapshot(result)
 
 
 def _matmul(a: Any, b: Any) -> Any:

@@ -182,3 +182,38 @@ def test_only_one_slice_is_read_and_nothing_is_made_dense():
 
     assert peak_bytes(work) < 1 << 20
     assert (results[0], *results[1][3:], dA.sum(), dB.sum(), Z[5, 7]) == (12, 12, 4, 12, 4, 2)
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda x, e: x * e,
+        lambda x, e: e * x[:, :1],
+        lambda x, e: e.reshape(-1, 1, 1) * x,
+        lambda x, e: e * x[0, 0] * e,
+        lambda x, e: x @ e.T,
+        lambda x, e: e @ x[0],
+        lambda x, e: e.ravel() @ x.reshape(-1),
+    ],
+)
+def test_products_by_operator_match_the_dense_form(product):
+    x, e = draw(np.random.default_rng(0), (2, 3), np.float32), OneElement(2j, (1, 2), (2, 3))
+    result, expected = product(x, e), product(x, np.asarray(e))
+    assert result.dtype == expected.dtype
+    assert_allclose(result, expected)
+    gradient = to.grad(lambda x, e: abs(product(x, e)).sum())
+    assert_allclose(gradient(x, e), gradient(x, np.asarray(e)), rtol=1e-6)
+
+
+def test_products_by_operator_make_nothing_dense():
+    x, e = np.ones((300, 300)), OneElement(2.0, (1, 2), (300, 300))
+    assert peak_bytes(lambda: e @ x[0]) < x.nbytes / 10
+    assert peak_bytes(lambda: x * e) < 1.1 * x.nbytes
+    # The product with its cotangent, or that cotangent with the gradient.
+    assert peak_bytes(lambda: to.grad(lambda x: (x * e).sum())(x)) < 2.1 * x.nbytes
+
+
+def test_truth_value_is_that_of_an_array():
+    assert OneElement(1.0, 0, 1) and not OneElement(0.0, 0, 1)
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(OneElement(1.0, 0, 2))
