@@ -9,6 +9,7 @@ import numpy as np
 from tensorops._autodiff.trees import contains, map_leaves
 from tensorops._autodiff.updates import real_part_copy, update
 from tensorops._ext.arguments import as_input
+from tensorops._ext.overlap import overlaps
 from tensorops._ext.slicing import OneHot
 from tensorops._ext.tape import Tape, Value, data_of, tape_of
 
@@ -28,7 +29,8 @@ def custom_vjp(rule: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[
             raise TypeError(f"{name}: pass each tracked value as a positional argument of its own")
         tape = tape_of(inputs)
         if tape is None:
-            return _call(name, rule, inputs, options)[0]
+            returned = _call(name, rule, inputs, options)[0]
+            return map_leaves(lambda _, x: _apart(x, inputs), "", returned)
         returned, pullback = _call(name, rule, *map_leaves(_private, "", (inputs, options)))
         is_tuple = isinstance(returned, (tuple, list))
         outputs = [_adopt(tape, name, x) for x in (returned if is_tuple else [returned])]
@@ -44,6 +46,14 @@ def custom_vjp(rule: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[
 def _private(_name: str, value: Any) -> Any:
     data = data_of(value)
     return data.copy(order="K") if isinstance(data, np.ndarray) else data
+
+
+def _apart(output: Any, inputs: tuple[Any, ...]) -> Any:
+    """As on a tape, a write to an output must not reach an input."""
+    arrays = [x for x in inputs if isinstance(x, np.ndarray)]
+    if isinstance(output, np.ndarray) and any(overlaps(output, x) for x in arrays):
+        return output.copy(order="K")
+    return output
 
 
 def _call(name: str, rule: Any, inputs: Any, options: dict[str, Any]) -> tuple[Any, Any]:

@@ -117,3 +117,14 @@ def test_tracked_values_must_be_positional_arguments():
     ):
         with pytest.raises(TypeError, match="tracked value"):
             to.grad(f)(np.ones(2))
+
+
+def test_an_output_never_aliases_an_input_on_or_off_a_tape():
+    identity = to.custom_vjp(lambda x: (x, lambda dy: (dy,)))
+
+    def f(x):
+        y = identity(x)
+        y *= 2
+        return (x + y).sum()
+
+    assert f(np.ones(2)) == to.value_and_grad(f)(np.ones(2))[0] == 6
