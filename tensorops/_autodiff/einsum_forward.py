@@ -9,6 +9,7 @@ from tensorops._autodiff import einsum_arguments as arguments
 from tensorops._autodiff.updates import as_operand
 from tensorops._ext.einsum import einsum_
 from tensorops._ext.hooks import dispatch
+from tensorops._notation.assembly import check_intermediate
 from tensorops._notation.calls import choose_path
 from tensorops._notation.dtypes import intermediate_dtype, promote
 from tensorops._notation.layout import arrange
@@ -43,6 +44,7 @@ def einsum_jvp(
     *inner, last = arrange(network, plan_steps(network, path), orders, network.output)
     wide = [intermediate_dtype(dtype, [dtype]) for dtype in (y_dtype, dy_dtype)]
     for step in inner:
+        check_intermediate(_CALLER, network.shape(step.output), wide[1])
         _advance(step, network.shape(step.output), wide, values, slopes)
     _advance(last, shape, (y_dtype, dy_dtype), values, slopes)
     return values[-1], np.zeros(shape, dy_dtype) if slopes[-1] is None else slopes[-1]

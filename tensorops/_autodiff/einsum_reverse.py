@@ -1,6 +1,5 @@
 """All the gradients of an einsum, by walking its contraction tree backwards."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -59,9 +58,10 @@ def einsum_vjp(
         if key is not None:
             _plans.put(key, plan, 3 * len(values))
     if plan.forward is None:
-        return np.zeros(plan.shape, plan.dtype), functools.partial(plan.pull_back, values)
-    plan.forward.extend(values)
-    return values.pop(), functools.partial(plan.pull_back, values)
+        values.append(np.zeros(plan.shape, plan.dtype))
+    else:
+        plan.forward.extend(values)
+    return values.pop(), lambda dy: plan.pull_back(values, dy)
 
 
 def _read_argnums(argnums: Any, count: int) -> tuple[int, ...]:
@@ -84,7 +84,7 @@ def _vjp_of_hot_slice(
     y = einsum_(
         np.zeros(problem.shape, problem.dtype), labels, *values, beta=1, optimize=problem.path
     )
-    return y, functools.partial(problem.pull_back_slice, values)
+    return y, lambda dy: problem.pull_back_slice(values, dy)
 
 
 class _Problem:

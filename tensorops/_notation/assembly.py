@@ -94,10 +94,15 @@ def assemble(
     """The program, unless an intermediate is sure not to fit. `fortran` is a new result's order."""
     intermediates = [x for x in instructions if not x.is_result]
     largest = max(intermediates, key=lambda x: x.nbytes, default=None)
-    # Systems that overcommit would grant the memory, and kill the process when it is used.
-    if largest is not None and largest.nbytes > _physical_memory():
-        refuse_intermediate(caller, largest.shape, largest.dtype)
+    if largest is not None:
+        check_intermediate(caller, largest.shape, largest.dtype)
     return Program(caller, instructions, workspace_bytes(instructions), fortran, real_part)
+
+
+def check_intermediate(caller: str, shape: Shape, dtype: np.dtype) -> None:
+    # Systems that overcommit would grant the memory, and kill the process when it is used.
+    if math.prod(shape) * dtype.itemsize > _physical_memory():
+        refuse_intermediate(caller, shape, dtype)
 
 
 @functools.cache

@@ -238,3 +238,14 @@ def test_tracked_and_one_hot_calls_give_new_arrays_as_plain_ones_do():
 
     assert_array_equal(grad(use)(M.copy()), 2 * M)
     assert type(tensordot(OneElement(1.0, (0, 1), (2, 2)), M)) is np.ndarray
+
+
+def test_the_pullback_has_no_public_attributes():
+    _, pullback = einsum_vjp("i->", np.ones(2))
+    assert [name for name in dir(pullback) if not name.startswith("_")] == []
+
+
+def test_jvp_refuses_an_intermediate_that_cannot_fit():
+    vectors = [np.broadcast_to(1.0, 10**7)] * 4
+    with pytest.raises(MemoryError, match=r"einsum_jvp: .* 727.6 TiB"):
+        einsum_jvp("i,j,i,j->", vectors, vectors, optimize=[(0, 1)] * 3)
