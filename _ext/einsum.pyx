@@ -10,7 +10,7 @@ from tensorops._ext.arguments cimport (
     Factor, as_flag, as_output, kind_of, read_factor, result_dtype,
 )
 from tensorops._ext.call_cache cimport CallCache, all_arrays, as_inputs, freeze, layout_key
-from tensorops._ext.engine cimport new_result, update
+from tensorops._ext.engine cimport check_update, new_result, update
 from tensorops._ext.hooks cimport dispatch, is_plain
 from tensorops._ext.problem cimport IN_A, IN_B, Signature
 from tensorops._ext.program cimport Runner
@@ -65,8 +65,16 @@ cdef cnp.ndarray try_single_step(str caller, subscripts, tuple operands, out, al
         signature.private, beta = True, 0
     else:
         C = as_output(caller, target_name(caller), out)
+        if not (cnp.PyArray_ISCOMPLEX(C) or (is_real(alpha) and is_real(beta))):
+            # `update` makes the same check, but would call `out` C.
+            names = ("operand 0", "operand 1", target_name(caller))
+            check_update(caller, names, C, A, B, &signature, alpha, beta)
     update(caller, C, A, B, &signature, alpha, beta)
     return C
+
+
+cdef inline bint is_real(value) noexcept:
+    return type(value) is int or isinstance(value, float)
 
 
 cdef inline str target_name(str caller):

@@ -289,3 +289,13 @@ def test_repeated_calls_run_no_python_code():
     finally:
         sys.setprofile(None)
     assert called == ["calls"]
+
+
+@pytest.mark.parametrize("factor", ["alpha", "beta"])
+def test_a_complex_factor_is_refused_under_the_name_of_the_target(factor):
+    out = M.copy()
+    with pytest.raises(TypeError, match=f"{factor} is complex.* in out of dtype float64"):
+        einsum("ij,jk", M, M, out=out, **{factor: 1j})
+    with pytest.raises(TypeError, match=f"{factor} is complex.* in C of dtype float64"):
+        einsum_(out, "ij,jk", M, M, **{factor: 1j})
+    assert_array_equal(out, M)
