@@ -9,6 +9,9 @@ from tensorops._ext.workspace cimport Workspace
 cnp.import_array()
 
 cdef str CALLER = "einsum_expression"
+# With no `casting` to set, `out` follows the primitives' rule, and may be less precise.
+cdef str CASTING = "same_kind"
+cdef tuple NUMPY_OPTIONS = (None, "C", CASTING)
 
 
 cdef class Expression:
@@ -33,7 +36,7 @@ cdef class Expression:
             self.check_shapes(operands)
             options = dict(
                 out=out, alpha=alpha, beta=beta, conj=conj, optimize=self.path,
-                memory_limit=self.memory_limit,
+                memory_limit=self.memory_limit, casting=CASTING,
             )
             result = offer_as_einsum(CALLER, self.subscripts, operands, options)
             if result is not NotImplemented:
@@ -42,7 +45,7 @@ cdef class Expression:
         self.check_shapes(operands)
         return evaluate(
             CALLER, self.subscripts, operands, out, alpha, beta, conj, self.path,
-            self.memory_limit, self.workspace, None, self.cache,
+            self.memory_limit, self.workspace, NUMPY_OPTIONS, self.cache,
         )
 
     cdef int check_shapes(self, operands) except -1:

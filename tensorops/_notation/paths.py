@@ -17,6 +17,11 @@ Path = tuple[tuple[int, ...], ...]
 # more operands than this it searches without one, and slicing then meets the limit.
 _MAX_LIMITED_SEARCH = 100
 
+# "auto" is exact up to four operands, and may be far off beyond. "dp" looks at up to 3ⁿ pairs of
+# subsets, each in about the time of this many multiplications.
+_SECOND_OPINION = range(5, 15)
+_MULTIPLICATIONS_PER_PAIR = 10**4
+
 
 def read_optimize(caller: str, optimize: Any, memory_limit: Any) -> tuple[Hashable, Any]:
     """A method's name, an optimizer or a `Path`; and the limit, which NumPy puts in `optimize`."""
@@ -88,12 +93,34 @@ def _search(caller: str, network: Network, method: Any, limit: int | None) -> Pa
     # Axes of size 1 cost nothing, and would only look like connections.
     terms = [frozenset(x for x in term if network.sizes[x] != 1) for term in network.inputs]
     output = frozenset(network.output) & frozenset().union(*terms)
-    path = method if isinstance(method, tuple) else _ask(network, terms, output, method, limit)
-    pairs = _split_groups(network, terms, output, _number_groups(caller, path, len(terms)))
+
+    def pairs_by(method: Any) -> list[tuple[int, ...]]:
+        path = method if isinstance(method, tuple) else _ask(network, terms, output, method, limit)
+        return _split_groups(network, terms, output, _number_groups(caller, path, len(terms)))
+
+    pairs = pairs_by(method)
+    if method == "auto" and limit is None and len(terms) in _SECOND_OPINION:
+        cost = functools.partial(_multiplications, network, terms, output)
+        if cost(pairs) > _MULTIPLICATIONS_PER_PAIR * 3 ** len(terms):
+            pairs = min(pairs, pairs_by("dp"), key=cost)
     return tuple(opt_einsum.paths.ssa_to_linear(pairs)) if pairs else ()
 
 
 _cached_search = functools.lru_cache(maxsize=256)(_search)
+
+
+def _multiplications(
+    network: Network,
+    terms: Sequence[frozenset[int]],
+    output: frozenset[int],
+    pairs: Sequence[tuple[int, ...]],
+) -> int:
+    waiting, total = dict(enumerate(terms)), 0
+    for result, pair in enumerate(pairs, len(terms)):
+        left, right = map(waiting.pop, pair)
+        waiting[result] = (left | right) & output.union(*waiting.values())
+        total += network.elements(waiting[result] | (left & right))
+    return total
 
 
 def _ask(
@@ -112,12 +139,17 @@ def _ask(
         limit = None
     name: Any = int if built_in else opt_einsum.get_symbol
     optimizer = opt_einsum.paths.get_path_fn(method) if built_in else method
-    return optimizer(
-        [frozenset(map(name, term)) for term in terms],
-        frozenset(map(name, output)),
-        {name(label): max(network.sizes[label], 1) for term in terms for label in term},
-        limit,
-    )
+    try:
+        return optimizer(
+            [frozenset(map(name, term)) for term in terms],
+            frozenset(map(name, output)),
+            {name(label): max(network.sizes[label], 1) for term in terms for label in term},
+            limit,
+        )
+    except RuntimeError:  # how "dp" says that no path meets the limit; slicing will
+        if limit is None:
+            raise
+        return _ask(network, terms, output, method, None)
 
 
 def _number_groups(caller: str, path: Sequence[Sequence[int]], count: int) -> list[list[int]]:

@@ -192,3 +192,23 @@ def test_explain():
     assert "general" in explain(np.ones(2, int), [0], [1, 2], [0])
     huge = np.broadcast_to(1.0, 10**7)
     assert "too large" in explain("i,j,k", huge, huge, huge)
+
+
+def test_a_costly_automatic_path_gets_a_second_opinion():
+    spec = "abc,ad,be,cf,def,dg,eh,fi->ghi"
+    network = bind("test", spec, [(100,) * len(term) for term in spec[:-5].split(",")])
+    steps = plan_steps(network, find_path("test", network)[0])
+    assert max(network.elements(step.output) for step in steps) == 100**3
+
+
+def test_a_limit_that_dp_cannot_meet_is_met_by_slicing():
+    x = np.arange(9.0).reshape(3, 3)
+    assert_array_equal(einsum("ij,jk,kl", x, x, x, optimize="dp", memory_limit=1), x @ x @ x)
+
+
+def test_an_expression_rounds_into_a_less_precise_out():
+    x, out = np.full((2, 2), 0.1), np.zeros((2, 2), np.float32)
+    expr = einsum_expression("ij,jk,kl", *[x.shape] * 3)
+    assert_array_equal(expr(x, x, x, out=out), (x @ x @ x).astype(np.float32))
+    with pytest.raises(TypeError, match="complex128 to float32"):
+        expr(x, x, 1j * x, out=out)
