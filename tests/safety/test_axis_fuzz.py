@@ -179,7 +179,7 @@ def test_pullbacks(operation):
 
 
 def as_lists(value):
-    """NumPy's tensordot is stricter than ours: it takes neither a 0-d array nor True for an axis."""
+    """Unlike ours, NumPy's tensordot takes neither a 0-d array nor True for an axis."""
     if value is True:
         return 1
     if isinstance(value, np.ndarray):
