@@ -166,12 +166,13 @@ def test_an_identity_copy_is_a_new_array():
     assert not np.shares_memory(to.tensorcopy(M, (0, 1)), M)
 
 
-class Exported:
+def exported(*names):
     """An array of another library, which offers just one of NumPy's protocols."""
-
-    def __init__(self, *names):
-        for name in names:
-            setattr(self, name, getattr(M, name))
+    # NumPy 2.0 looks for __dlpack__ on the type, and calls it with the instance.
+    members = {name: property(lambda _, name=name: getattr(M, name)) for name in names}
+    if "__dlpack__" in names:
+        members["__dlpack__"] = lambda _, **options: M.__dlpack__(**options)
+    return type("Exported", (), members)()
 
 
 FOREIGN = {
@@ -180,9 +181,9 @@ FOREIGN = {
     "matrix": lambda: M.view(np.matrix),
     "memoryview": lambda: memoryview(M),
     "array.array": lambda: memoryview(array.array("d", M.flat)).cast("B").cast("d", (2, 2)),
-    "__array__": lambda: Exported("__array__"),
-    "array interface": lambda: Exported("__array_interface__"),
-    "DLPack": lambda: Exported("__dlpack__", "__dlpack_device__"),
+    "__array__": lambda: exported("__array__"),
+    "array interface": lambda: exported("__array_interface__"),
+    "DLPack": lambda: exported("__dlpack__", "__dlpack_device__"),
 }
 
 

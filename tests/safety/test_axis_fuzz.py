@@ -180,7 +180,7 @@ def test_pullbacks(operation):
 
 def as_lists(value):
     """Unlike ours, NumPy's tensordot takes neither a 0-d array nor True for an axis."""
-    if value is True:
+    if value is True or value is np.True_:
         return 1
     if isinstance(value, np.ndarray):
         return value.tolist()
