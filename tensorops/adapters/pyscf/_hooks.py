@@ -1,4 +1,4 @@
-"""Route PySCF's contractions to tensorops."""
+"""What `enable()` puts into PySCF."""
 
 import contextlib
 import importlib
@@ -13,8 +13,6 @@ from pyscf.lib import numpy_helper
 
 import tensorops
 from tensorops.adapters import _switch
-
-__all__ = ["enable"]
 
 # These methods bypass `lib.einsum` for an `_einsum` of their own, which takes these parameters.
 _OWN_EINSUMS = {

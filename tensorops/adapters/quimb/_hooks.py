@@ -1,4 +1,4 @@
-"""Route quimb's contractions to tensorops."""
+"""What `enable()` puts into quimb."""
 
 import contextlib
 import functools
@@ -12,8 +12,6 @@ import quimb.tensor
 
 import tensorops
 from tensorops.adapters import _switch
-
-__all__ = ["enable"]
 
 # quimb sends every array to the backend that is set, so the plain "tensorops" backend would also
 # get PyTorch, JAX and block-sparse tensors. This one hands them back to their own library.

@@ -1,4 +1,4 @@
-"""Route TensorLy's mode products and MTTKRP to tensorops."""
+"""What `enable()` puts into TensorLy."""
 
 import contextlib
 import itertools
@@ -12,8 +12,6 @@ from tensorly.tenalg import core_tenalg
 
 import tensorops
 from tensorops.adapters import _switch
-
-__all__ = ["enable"]
 
 _HOOKS = {
     "mode_dot": ("tensor", "matrix_or_vector", "mode", "transpose"),

@@ -1,0 +1,19 @@
+import importlib
+
+import pytest
+
+PUBLIC = {
+    "jax": {"einsum", "tensordot"},
+    "torch": {"einsum", "tensordot", "tensoradd_", "tensortrace_", "tensorcontract_"},
+    "dask": {"einsum", "tensordot", "einsum_vjp"},
+    "pyscf": {"enable"},
+    "quimb": {"enable"},
+    "tensorly": {"enable"},
+}
+
+
+@pytest.mark.parametrize("library", PUBLIC)
+def test_an_adapter_shows_only_its_documented_names(library):
+    module = importlib.import_module(f"tensorops.adapters.{library}")
+    assert {name for name in dir(module) if not name.startswith("_")} == PUBLIC[library]
+    assert set(module.__all__) == PUBLIC[library]
