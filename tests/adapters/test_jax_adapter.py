@@ -232,3 +232,8 @@ def test_sharded_arrays_and_shard_map(axis_type):
             w = jnp.arange(6.0).reshape(3, 2)
             jax.tree.map(np.testing.assert_allclose, results(einsum), results(jnp.einsum))
     """)
+
+
+def test_scalars_and_numpy_arrays_with_jit_disabled():
+    with jax.disable_jit():
+        assert einsum(",i,i->", 2.0, np.arange(3), jnp.ones(3)) == 6

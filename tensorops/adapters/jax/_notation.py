@@ -50,7 +50,8 @@ def contract(plan: Plan, *operands: jax.Array) -> jax.Array:
         return einsum_p.bind(*vary_alike(inputs), step=step, dtype=step_dtype, weak_type=weak_type)
 
     # A real operand stays real in a complex product.
-    converted = [gathered(x).astype(working if jnp.iscomplexobj(x) else real) for x in operands]
+    arrays = map(jnp.asarray, operands)  # under `jax.disable_jit`, scalars arrive as they are
+    converted = [gathered(x).astype(working if jnp.iscomplexobj(x) else real) for x in arrays]
     result = plan.evaluate(converted, bind)
     return result if working == dtype else result.astype(dtype)
 
