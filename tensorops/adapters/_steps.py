@@ -42,7 +42,12 @@ class Step(NamedTuple):
         return self._replace(inputs=inputs, output=(new, *self.output), shape=(size, *self.shape))
 
     def run(
-        self, out: np.ndarray, operands: Sequence[Any], conj: Sequence[bool] = (), beta: int = 0
+        self,
+        out: np.ndarray,
+        operands: Sequence[Any],
+        conj: Sequence[bool] = (),
+        beta: int = 0,
+        real_part: bool = True,
     ) -> None:
         """out = β·out + the product, or its real part if `out` is real. `out` is a new array."""
         arguments = [item for pair in zip(operands, self.inputs, strict=True) for item in pair]
@@ -55,7 +60,7 @@ class Step(NamedTuple):
             beta=beta,
             conj_a=conj_a,
             conj_b=conj_b,
-            real_part=True,
+            real_part=real_part,
             private=True,
             backend=self.backend,
         )

@@ -226,3 +226,18 @@ def test_blocks_on_a_lost_worker_are_computed_again(client):
     client.restart_workers([victim])
     assert victim not in client.has_what()
     assert_close(einsum("ij,kj", y, y).compute(scheduler=client), a @ b @ (a @ b).T)
+
+
+@pytest.mark.parametrize("length", [0, 3])
+def test_object_operands_need_no_chunks_of_their_own(length):
+    a = np.full((2, length), 10**30, dtype=object)
+    result = einsum("ij,kj->ik", a, da.from_array(a, chunks=-1)).compute()
+    assert result.dtype == object
+    assert result.tolist() == [[length * 10**60] * 2] * 2
+
+
+def test_complex_blocks_of_an_array_that_claims_to_be_real_are_refused():
+    x = da.ones(4, chunks=2)
+    mislabelled = x.map_blocks(lambda block: 1j * block, dtype=float)
+    with pytest.raises(TypeError, match="complex"):
+        einsum("i,i->", mislabelled, x).compute()

@@ -14,6 +14,11 @@ from tensorops.adapters._steps import Step
 Chunks = tuple[int, ...]
 
 
+def default_chunks(shape: Sequence[int], dtype: np.dtype) -> int | str:
+    """Dask's own choice, or one block where it cannot make one."""
+    return -1 if 0 in shape or dtype.hasobject else "auto"
+
+
 def choose_chunks(
     step: Step, operands: Sequence[da.Array], dtype: np.dtype, wanted: Sequence[Chunks] | None
 ) -> dict[int, Chunks]:

@@ -19,7 +19,7 @@ from dask.task_spec import Alias, Task, TaskRef
 
 from tensorops._notation.steps import unique
 from tensorops.adapters._steps import Step
-from tensorops.adapters.dask._chunks import Chunks, block_size, choose_chunks
+from tensorops.adapters.dask._chunks import Chunks, block_size, choose_chunks, default_chunks
 from tensorops.adapters.dask._tasks import Product, add_partial_sums
 
 MOST_ADDED_AT_ONCE = 16
@@ -36,14 +36,14 @@ def contract(
 ) -> da.Array:
     """A step's result, in the `wanted` chunks if they are given."""
     if 0 in step.shape or any(operand.size == 0 for operand in operands):
-        default = -1 if 0 in step.shape else "auto"
-        return da.zeros(step.shape, dtype=dtype, chunks=wanted or default)
+        return da.zeros(step.shape, dtype=dtype, chunks=wanted or default_chunks(step.shape, dtype))
     chunks = choose_chunks(step, operands, dtype, wanted)
     aligned = [
         operand.rechunk(tuple(chunks[label] for label in term), method="tasks")
         for operand, term in zip(operands, step.inputs, strict=True)
     ]
-    result = StepGraph(Product(step, dtype, conj), aligned, chunks).array()
+    real_part = any(operand.dtype.kind == "c" for operand in operands)
+    result = StepGraph(Product(step, dtype, conj, real_part), aligned, chunks).array()
     return result if wanted is None else result.rechunk(tuple(wanted), method="tasks")
 
 

@@ -17,6 +17,7 @@ from tensorops._ext.arguments import as_input
 from tensorops._notation.dtypes import intermediate_dtype
 from tensorops._notation.subscripts import read_call
 from tensorops.adapters._steps import Plan, others, plan_einsum, plan_tensordot
+from tensorops.adapters.dask._chunks import default_chunks
 from tensorops.adapters.dask._graph import contract
 
 Pullback = Callable[[Any], tuple[da.Array | None, ...]]
@@ -62,7 +63,8 @@ def einsum_vjp(
 
 def as_dask(caller: str, name: str, value: Any) -> da.Array:
     if not hasattr(value, "chunks"):
-        return da.from_array(as_input(caller, name, value))
+        array = as_input(caller, name, value)
+        return da.from_array(array, chunks=default_chunks(array.shape, array.dtype))
     value = da.asarray(value)  # HDF5 and Zarr data stay on disk until a task reads them
     as_input(caller, name, value._meta)  # refuses masked, sparse, GPU and text blocks
     if any(map(math.isnan, value.shape)):

@@ -17,6 +17,7 @@ class Product:
     step: Step
     dtype: np.dtype
     conj: tuple[bool, ...]
+    real_part: bool  # else a complex block of an array that claims to be real is an error
 
     def __call__(self, *blocks: Any, sizes: Mapping[int, int] | None = None) -> np.ndarray:
         """`sizes` is needed for the output labels that no operand has."""
@@ -27,7 +28,9 @@ class Product:
         count = len(self.step.inputs)
         for at in range(0, len(blocks), count):
             operands = [aligned(block) for block in blocks[at : at + count]]
-            self.step.run(result, operands, self.conj, beta=1 if at else 0)
+            self.step.run(
+                result, operands, self.conj, beta=1 if at else 0, real_part=self.real_part
+            )
         return result
 
 
