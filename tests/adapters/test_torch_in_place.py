@@ -180,7 +180,6 @@ def inference_tensor():
         (lambda: torch.ones(3), ValueError, "size 3"),
         (lambda: torch.ones(2, dtype=torch.int32), TypeError, "cannot be stored"),
         (lambda: torch.ones(2, dtype=torch.bfloat16), TypeError, "bfloat16"),
-        (lambda: torch.full((2,), -1j).conj().imag, ValueError, "lazily negated"),
     ],
 )
 def test_a_refused_output_is_not_written(make, error, message):
@@ -216,3 +215,34 @@ def test_functional_transforms_are_refused(transform):
 
     with pytest.raises(TypeError, match=r"torch\.func"):
         transform(function)(torch.ones(2, 2))
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_second_derivatives_pass_through_a_constant_zero_factor(dtype):
+    C, A, B, beta = leaves([(2, 2), (2, 2), (2, 2), ()], dtype)
+    check_derivatives(lambda C, A, B: matmul_(C.clone(), A, B, beta=0), (C, A, B))
+    check_derivatives(lambda C, A, B, b: matmul_(C.clone(), A, B, 0, b), (C, A, B, beta))
+
+
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x[:]])
+def test_a_refused_leaf_keeps_its_earlier_graphs(view):
+    x = torch.ones(2, requires_grad=True)
+    y = (x * x).sum()
+    with pytest.raises(RuntimeError, match="leaf"):
+        adapter.tensoradd_(view(x), torch.ones(2), (0,))
+    y.backward()
+    assert x.grad.tolist() == [2, 2]
+
+
+def test_a_lazily_negated_output_is_written():
+    def function(Z, A, alpha, beta):
+        Z = Z.clone()
+        C = Z.conj().imag
+        assert C.is_neg()
+        assert adapter.tensoradd_(C, A, (1, 0), False, alpha, beta) is C
+        return Z
+
+    tensors = Z, A, alpha, beta = leaves([(2, 2)], complex) + leaves([(2, 2), (), ()], float)
+    expected = torch.complex(Z.real, beta * Z.imag - alpha * A.T)
+    assert_close(function(*tensors).detach(), expected.detach().numpy())
+    check_derivatives(function, tensors)

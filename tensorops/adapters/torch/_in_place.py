@@ -101,12 +101,13 @@ def update(
     Autograd refuses an update (of a leaf, say) only after a Function's `forward` has run. So
     `Update` writes nothing, and the write follows once everyone has accepted it.
     """
-    c, *arrays = (exposed(caller, *pair) for pair in zip("CAB", (C, *operands), strict=False))
+    check_tensor(caller, "C", C)
+    c = exposed(caller, "C", torch._neg_view(C) if C.is_neg() else C)
+    arrays = [exposed(caller, name, x) for name, x in zip("AB", operands, strict=False)]
     a, b = number(caller, "alpha", alpha), number(caller, "beta", beta)
     # With α = 0 and β = 1, of the same types, the primitive checks its arguments and does no more.
     run(c, arrays, conj, type(a)(0), type(b)(1))
-    if C.is_inference() and not torch.is_inference_mode_enabled():
-        raise RuntimeError(f"{caller}: C is an inference tensor, but inference mode is off")
+    check_writable(caller, C)
 
     if any(map(is_differentiated, (C, *operands, alpha, beta))):
         values = [x.conj() if flag else x for x, flag in zip(operands, conj, strict=True)]
@@ -121,14 +122,24 @@ def update(
     flags = [bool(flag) ^ x.is_conj() ^ C.is_conj() for x, flag in zip(operands, conj, strict=True)]
     if C.is_conj():
         a, b = a.conjugate(), b.conjugate()
-    run(c, arrays, flags, a, b)
+    run(c, arrays, flags, -a if C.is_neg() else a, b)
     return C
+
+
+def check_writable(caller: str, C: torch.Tensor) -> None:
+    if C.is_inference() and not torch.is_inference_mode_enabled():
+        raise RuntimeError(f"{caller}: C is an inference tensor, but inference mode is off")
+    # Autograd refuses this too, but by then C has a new version, which spoils earlier graphs.
+    base = C if C._base is None else C._base
+    if C.requires_grad and torch.is_grad_enabled() and (C.is_leaf or base.is_leaf):
+        raise RuntimeError(
+            f"{caller}: C is a leaf that requires grad, or a view of one, so it cannot be used in "
+            "an in-place operation; update C.clone(), or use torch.no_grad()"
+        )
 
 
 def exposed(caller: str, name: str, tensor: torch.Tensor) -> np.ndarray:
     check_tensor(caller, name, tensor)
-    if name == "C" and tensor.is_neg():
-        raise ValueError(f"{caller}: C is a lazily negated view; write to C.resolve_neg() instead")
     try:
         return stored_values(tensor)
     except TypeError:

@@ -53,7 +53,7 @@ class Update(torch.autograd.Function):
             dbeta = inner(old, cotangent, beta.dtype)
         if is_zero(alpha) or not any(needed):  # at α = 0 the operands are not read
             gradients = [
-                cotangent.new_zeros(shape, dtype=dtype) if need else None
+                zeros_from(cotangent, shape, dtype) if need else None
                 for (shape, dtype), need in zip(ctx.types, needed, strict=True)
             ]
         else:
@@ -95,10 +95,19 @@ def conjugate(factor: Any) -> Any:
     return factor.conj() if torch.is_tensor(factor) else factor.conjugate()
 
 
+def zeros_from(tensor: torch.Tensor, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    """Zeros that stay in `tensor`'s graph, without reading it.
+
+    A constant gradient cannot be differentiated again, and `gradgradcheck` misnumbers the others.
+    """
+    empty_sum = tensor[None][:0].sum()
+    return empty_sum.real.to(dtype).expand(shape).clone()
+
+
 def scaled(tensor: torch.Tensor, factor: Any) -> torch.Tensor:
     """A constant factor of 0 gives zeros whatever `tensor` holds, as in the update itself."""
     if is_zero(factor):
-        return torch.zeros_like(tensor)
+        return zeros_from(tensor, tensor.shape, tensor.dtype)
     return tensor if not torch.is_tensor(factor) and factor == 1 else tensor * factor
 
 
