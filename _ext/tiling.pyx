@@ -13,6 +13,8 @@ cdef enum:
     MAX_STEPS = 1024       # of one table of offsets, and of one unblocked sum
     MAX_DOT_TERMS = 32768  # these are spread over many lanes
     MAX_BLAS_TERMS = 2048
+    BLAS_DEPTH = 384       # about the length of sum that BLAS takes at a time
+    WIDE_BUFFER_BYTES = 23068672  # 22 MiB, which leaves room for padding and a split sum
     LONG_SIDE = 160        # matrices with no side below this are worth BLAS's large tiles
 
 
@@ -219,6 +221,8 @@ cdef void fill_cache(Draft* draft) noexcept nogil:
 cdef void halve(Draft* draft, int axis) noexcept nogil:
     cdef Py_ssize_t size = draft.tile[axis]
     cdef Py_ssize_t half = even_share(draft, axis, size / 2.0)
+    if is_wide(draft) and size <= 128:
+        half = size  # with so few tiles, equal ones matter more than whole lines
     draft.tile[axis] = half if half < size else (size + 1) // 2
 
 
@@ -232,6 +236,25 @@ cdef void halve_longest(Draft* draft, int groups) noexcept nogil:
     halve(draft, longest)
 
 
+cdef void limit_wide_buffers(Draft* draft) noexcept nogil:
+    """Shorten the sum first: BLAS cuts it anyway, and no input is packed twice for that."""
+    cdef double room = min(WIDE_BUFFER_BYTES, 44 * draft.survey.machine.cache_bytes)
+    cdef double sizes[3]
+    cdef int which, largest
+    while True:
+        largest = 0
+        for which in range(3):
+            sizes[which] = footprint(draft, which) * is_packed(draft, which)
+            if sizes[which] > sizes[largest]:
+                largest = which
+        if sizes[IN_A] + sizes[IN_B] + sizes[OUT] <= room:
+            return
+        if volume(draft, SUMMED_GROUPS) > BLAS_DEPTH and sizes[OUT] < 0.75 * room:
+            halve_longest(draft, SUMMED_GROUPS)
+        else:
+            halve_longest(draft, groups_of(largest))
+
+
 cdef void enforce_limits(Draft* draft) noexcept nogil:
     """Bound the scratch, the tables, the length of a sum and the time between checks for Ctrl-C."""
     cdef const Survey* survey = draft.survey
@@ -240,10 +263,11 @@ cdef void enforce_limits(Draft* draft) noexcept nogil:
     cdef int which, axis
     while volume(draft, SUMMED_GROUPS) > most_terms(draft):
         halve_longest(draft, SUMMED_GROUPS)
+    if wide:
+        limit_wide_buffers(draft)
     for which in range(3):
-        if is_packed(draft, which) or not wide:
-            while footprint(draft, which) > (min(8 * cache, 8 << 20) if wide else cache):
-                halve_longest(draft, groups_of(which))
+        while not wide and footprint(draft, which) > cache:
+            halve_longest(draft, groups_of(which))
     while volume(draft, SUMMED_GROUPS | KEPT_GROUPS) * item_bytes(survey.product) > cache * 16384:
         halve_longest(draft, SUMMED_GROUPS | KEPT_GROUPS)
     for axis in range(survey.rank):
@@ -262,14 +286,29 @@ cdef bint is_fastest_everywhere(const Survey* survey, int axis) noexcept nogil:
 cdef void split_tile(Draft* draft, int groups, Py_ssize_t pieces) noexcept nogil:
     """Cut slow axes of these groups until there are at least `pieces` tiles, if there can be."""
     cdef AxisOrder axes
-    cdef int i
+    cdef int i, group, shared = groups_of(draft.survey.smaller) & ~(1 << BATCH)
     axes.count = 0
-    cdef int shared = groups_of(draft.survey.smaller) & ~(1 << BATCH)
-    list_axes(draft.survey, groups & shared, &axes)  # cut last, as the larger input is read again
+    # The list is cut from its end. Cutting the smaller input has the larger one read again.
+    list_axes(draft.survey, groups & shared, &axes)
     list_axes(draft.survey, groups & ~shared, &axes)
+    if draft.strategy.method == BLAS:
+        for group in range(8):
+            if groups >> group & 1:
+                follow_chain(&axes, &draft.chain[group])
     for i in range(axes.count - 1, -1, -1):
         while draft.tile[axes.at[i]] > 1 and tiles_in(draft, groups) < pieces:
             halve(draft, axes.at[i])
+
+
+cdef void follow_chain(AxisOrder* axes, const AxisOrder* chain) noexcept nogil:
+    """Put the chain's axes in its own order, since it fuses only up to the first that is cut."""
+    cdef int i, link, placed = 0
+    for i in range(axes.count):
+        for link in range(chain.count):
+            if axes.at[i] == chain.at[link]:
+                axes.at[i] = chain.at[placed]
+                placed += 1
+                break
 
 
 cdef void limit_ragged_axes(Draft* draft) noexcept nogil:

@@ -3,6 +3,9 @@
 /* Independent sums, to hide the latency of an addition. */
 #define CHAINS 4
 
+/* Short dots mostly lie end to end, and their sums leave the hardware no time to run ahead. */
+#define SHORT_RUN_LEAD 1024
+
 /* A running sum. Only a complex product uses the second half; see join(). */
 typedef struct {
     vec by_real, by_imaginary;
@@ -93,6 +96,8 @@ INLINE void dot(int parts, bool product, KERNEL_PARAMETERS)
                     add_term(parts, product, &sum[v], x + at, y + at, first_lanes(WIDTH));
             UNROLLED for (int v = 0; v < CHAINS - 1; v++)
                 if (at + VECTOR_BYTES <= bytes) {
+                    __builtin_prefetch(x + at + SHORT_RUN_LEAD);
+                    __builtin_prefetch(y + at + SHORT_RUN_LEAD);
                     add_term(parts, product, &sum[v], x + at, y + at, first_lanes(WIDTH));
                     at += VECTOR_BYTES;
                 }
