@@ -5,7 +5,7 @@ from libc.stdlib cimport labs
 from tensorops._ext.draft cimport (
     ALL_GROUPS, BLAS, SUMMED_GROUPS, AxisOrder, has, tile_count, tiles_in,
 )
-from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, LANES, LANES_SUM
+from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, LANES, LANES_SUM, SCALAR_SUM
 from tensorops._ext.problem cimport OUT, Axis, item_bytes
 from tensorops._ext.stages cimport MAIN
 
@@ -102,6 +102,9 @@ cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
     cdef const Survey* survey = draft.survey
     cdef double cache = survey.machine.cache_bytes
     cdef int method = draft.strategy.method
+    # A sum only loads, and its loads overlap one another until they come from far away.
+    if method == SCALAR_SUM or method == LANES_SUM and touched_bytes(survey) < 16 * cache:
+        return False
     if method in (LANES, LANES_SUM, DOT, DOT_SUM) and not draft.strategy.packed:
         if runs.bytes >= LONG_RUN:  # these kernels go through it in order
             return False
