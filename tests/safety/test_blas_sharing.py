@@ -18,7 +18,8 @@ import tensorops as to
 from tensorops._ext import planner
 
 PAIR = (0,), (1,)
-BLAS = ThreadpoolController().select(user_api="blas")
+# Not the serial OpenBLAS that PySCF loads, whose count is always 1.
+BLAS = ThreadpoolController().select(user_api="blas").select(threading_layer="pthreads")
 
 
 def counts():
