@@ -12,7 +12,7 @@ from tensorops._ext.draft cimport (
 )
 from tensorops._ext.kernels cimport (
     CACHE_LINE, CONVERT, COPY_RUNS, DOT, DOT_SUM, GATHER, LANES, LANES_SUM, MATRIX, SCALAR,
-    STREAM_RUNS, TRANSPOSE,
+    SCALAR_SUM, STREAM_RUNS, TRANSPOSE,
 )
 from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Nest
 from tensorops._ext.problem cimport ABSENT, ACCUMULATES, IN_A, IN_B, OUT, is_complex, item_bytes
@@ -289,7 +289,7 @@ cdef double memory_time(const Draft* draft, const Stages* stages, int which) noe
         byte *= 1 + between(NEAR_WRITE, FAR_WRITE, far)
     if looks_ahead(draft, which, runs):
         byte += FETCHED_LINE / CACHE_LINE
-    else:
+    elif draft.strategy.method not in (SCALAR_SUM, LANES_SUM):  # their loads overlap anyway
         run = between(NEAR_UNFETCHED_RUN, FAR_UNFETCHED_RUN, far)
     if draft.strategy.method == BLAS and not is_packed(draft, which):
         run += BLAS_FAR_COLUMN * far * separate_columns(stages, which) / runs.count
