@@ -16,7 +16,7 @@ from tensorops._ext.kernels cimport (
 )
 from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Nest
 from tensorops._ext.problem cimport ABSENT, ACCUMULATES, IN_A, IN_B, OUT, is_complex, item_bytes
-from tensorops._ext.stages cimport MAIN
+from tensorops._ext.stages cimport MAIN, writing_stage
 from tensorops._ext.tiling cimport footprint, has_long_sides
 from tensorops._ext.traffic cimport (
     Runs, crowding, looks_ahead, runs_of, share_of_full, touched_bytes, visits,
@@ -185,7 +185,7 @@ cdef double row_time(const Nest* nest, double vectors, bint tail) noexcept nogil
 cdef bint reads_output(const Draft* draft, int stage) noexcept nogil:
     if stage == MAIN and tiles_in(draft, SUMMED_GROUPS) > 1:
         return True
-    return stage == (OUT if is_packed(draft, OUT) else MAIN) and draft.survey.factors & ACCUMULATES
+    return stage == writing_stage(draft) and draft.survey.factors & ACCUMULATES
 
 
 cdef double kernel_time(const Draft* draft, const Nest* nest, bint reads) noexcept nogil:
@@ -277,7 +277,7 @@ cdef double memory_time(const Draft* draft, const Stages* stages, int which) noe
     cdef double tiles = visits(draft, which) * share_of_full(draft, which)
     cdef double far = max(0.0, 1 - SHARED_CACHE * cache / total)
     cdef double byte = between(NEAR_BYTE, FAR_BYTE, far), run = FETCHED_RUN
-    cdef const Nest* writer = &stages.nests[OUT if is_packed(draft, OUT) else MAIN]
+    cdef const Nest* writer = &stages.nests[writing_stage(draft)]
     if which == OUT and writer.kind == STREAM_RUNS:
         byte = between(NEAR_STREAMED_BYTE, FAR_STREAMED_BYTE, far)
         return tiles * writer.steps[OUTER_LOOP] * writer.steps[ROW_LOOP] * (

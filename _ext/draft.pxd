@@ -95,6 +95,10 @@ cdef inline Py_ssize_t tile_count(const Draft* draft, int axis) noexcept nogil:
     return ceil_div(draft.survey.axes[axis].extent, draft.tile[axis])
 
 
+cdef inline bint is_ragged(const Draft* draft, int axis) noexcept nogil:
+    return draft.survey.axes[axis].extent % draft.tile[axis] != 0
+
+
 cdef void list_axes(const Survey* survey, int groups, AxisOrder* axes) noexcept nogil
 cdef void list_sweep(const Draft* draft, int groups, AxisOrder* sweep) noexcept nogil
 cdef bint is_one_gemm(const Draft* draft) noexcept nogil

@@ -6,8 +6,8 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from tensorops._ext.draft cimport (
-    BLAS, KEPT_GROUPS, SUMMED_GROUPS, AxisOrder, Draft, Survey, ceil_div, has, is_one_gemm,
-    list_sweep, tile_count, tiles_in,
+    BLAS, INNER, KEPT_GROUPS, SUMMED_GROUPS, AxisOrder, Draft, Survey, ceil_div, has, is_one_gemm,
+    is_ragged, list_sweep, tile_count, tiles_in,
 )
 from tensorops._ext.planner cimport Choice, choose
 from tensorops._ext.problem cimport (
@@ -105,7 +105,7 @@ cdef Py_ssize_t part_count(const Choice* choice, int threads) noexcept:
     """Cut the sum when C is too small to share among threads, or float32 would lose digits."""
     cdef const Survey* survey = choice.draft.survey
     cdef double outputs = survey.bytes[OUT] / item_bytes(survey.dtype[OUT])
-    cdef double terms = survey.volume[1] * survey.volume[2] * survey.volume[3]
+    cdef double terms = survey.volume[1 << IN_A] * survey.volume[INNER]
     cdef double parts = 1, chain = tiles_in(&choice.draft, SUMMED_GROUPS)
     cdef double worthwhile = 2 if survey.machine.eager else 16
     if threads > 1 and terms >= worthwhile * threads * sqrt(outputs):
@@ -192,10 +192,6 @@ cdef int ragged_bit(const Draft* draft, int axis) noexcept:
     for earlier in range(axis):
         bit <<= is_ragged(draft, earlier)
     return bit
-
-
-cdef inline bint is_ragged(const Draft* draft, int axis) noexcept:
-    return draft.tile[axis] * tile_count(draft, axis) != draft.survey.axes[axis].extent
 
 
 cdef int write_sweeps(const Draft* draft, Plan plan) except -1:

@@ -8,7 +8,7 @@ from tensorops._ext.draft cimport ALL_GROUPS, BLAS, AxisOrder, ceil_div, is_pack
 from tensorops._ext.kernels cimport CACHE_LINE, MATRIX, STREAM_RUNS, KernelSet, Loop, Offsets
 from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Nest
 from tensorops._ext.problem cimport FLOAT64, IN_A, IN_B, OUT, Axis, is_complex, item_bytes
-from tensorops._ext.stages cimport MAIN
+from tensorops._ext.stages cimport MAIN, writing_stage
 from tensorops._ext.traffic cimport Runs, looks_ahead, runs_of
 
 
@@ -129,7 +129,7 @@ cdef Py_ssize_t line_step(
     const Draft* draft, const Stages* stages, int which, Runs runs
 ) noexcept nogil:
     """Of a run that is streamed, only the lines at its two ends are read."""
-    if which == OUT and stages.nests[OUT if is_packed(draft, OUT) else MAIN].kind == STREAM_RUNS:
+    if which == OUT and stages.nests[writing_stage(draft)].kind == STREAM_RUNS:
         return runs.bytes
     return CACHE_LINE
 

@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from tensorops._ext.draft cimport (
     BATCH, BLAS, COLUMNS, INNER, KEPT_GROUPS, ROWS, SUMMED_GROUPS, AxisOrder, Survey, ceil_div,
-    groups_of, in_groups, is_packed, list_axes, list_sweep, tiles_in,
+    groups_of, in_groups, is_packed, is_ragged, list_axes, list_sweep, tiles_in,
 )
 from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, MATRIX
 from tensorops._ext.problem cimport ABSENT, FLOAT64, IN_A, IN_B, MAX_DIMS, OUT, item_bytes
@@ -320,7 +320,7 @@ cdef void limit_ragged_axes(Draft* draft) noexcept nogil:
     while True:
         ragged, best, best_axis, best_divisor = 0, 0, 0, 1
         for axis in range(survey.rank):
-            ragged += survey.axes[axis].extent % draft.tile[axis] != 0
+            ragged += is_ragged(draft, axis)
         if ragged <= MAX_RAGGED:
             return
         for axis in range(survey.rank):
