@@ -51,6 +51,9 @@ DIRECTIVES = {
 class BuildExtensions(build_ext):
     """Setuptools compiles modules side by side, but the files of one module in turn."""
 
+    # An editable build reads its options again, under this name or else the class's.
+    command_name = "build_ext"
+
     def build_extensions(self) -> None:
         compile_in_turn = self.compiler.compile
         with ThreadPoolExecutor(JOBS) as pool:
