@@ -30,6 +30,7 @@ cdef extern from "kernels.h" nogil:
         Loop sums
         Py_ssize_t run
         int source
+        bint even_rows
         bint along_a
 
     ctypedef struct Update:

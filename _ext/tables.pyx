@@ -83,6 +83,7 @@ cdef Offsets* write_call(
     """Returns the end of the tables."""
     call.kernel = kernel_for(draft, nest)
     call.loops.run = nest.run
+    call.loops.even_rows = nest.loops[ROW_LOOP].count == 1
     call.loops.source = nest.dtype[IN_A]
     table = write_loop(nest, OUTER_LOOP, write_origin(table), &call.loops.outer, table)
     table = write_loop(nest, ROW_LOOP, write_origin(table), &call.loops.rows, table)

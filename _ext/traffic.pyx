@@ -11,6 +11,7 @@ from tensorops._ext.stages cimport MAIN
 
 cdef enum:
     LONG_RUN = 8192  # bytes, from which the hardware prefetches better than we do
+    LONG_LANES_RUN = 2048  # LANES reads many runs side by side, which gives it more time
 
 
 cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) noexcept nogil:
@@ -105,8 +106,9 @@ cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
     # A sum only loads, and its loads overlap one another until they come from far away.
     if method == SCALAR_SUM or method == LANES_SUM and touched_bytes(survey) < 16 * cache:
         return False
+    # These kernels go through a run in order.
     if method in (LANES, LANES_SUM, DOT, DOT_SUM) and not draft.strategy.packed:
-        if runs.bytes >= LONG_RUN:  # these kernels go through it in order
+        if runs.bytes >= (LONG_LANES_RUN if method == LANES else LONG_RUN):
             return False
     return (
         method != BLAS and touched_bytes(survey) > 2 * cache and survey.bytes[which] > 0.1 * cache

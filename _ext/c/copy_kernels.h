@@ -46,18 +46,29 @@ INLINE void copy_runs(int parts, bool streaming, KERNEL_PARAMETERS)
         end_streaming();
 }
 
+INLINE void gather_block(int parts, int count, const char *a, char *c, const Offsets *rows,
+                         const Scaling *s)
+{
+    pair values[MOST_ELEMENTS];
+    UNROLLED for (int i = 0; i < count; i++)
+        values[i] = load_element(a + rows[i].a, parts);
+    finish_elements(parts, count, values, c, rows, s);
+}
+
 INLINE void gather(int parts, KERNEL_PARAMETERS)
 {
     const Scaling s = make_scaling(update, parts, update->conj_a);
-    Pacer pacer = make_pacer(ahead, loops->outer.count * loops->rows.count);
+    const Loop rows = loops->rows;
+    const int count = 4;
+    Pacer pacer = make_pacer(ahead, loops->outer.count * (rows.count / count + 1));
     EACH(outer, loops->outer) {
         const char *from = a + outer->a;
         char *to = c + outer->c;
-        EACH(row, loops->rows) {
-            const real *x = (const real *)(from + row->a);
-            pace(&pacer);
-            finish_one(to + row->c, x[0], x[parts - 1], parts, &s);
-        }
+        const Offsets *row = rows.at, *end = row + rows.count;
+        for (pace(&pacer); end - row >= count; row += count, pace(&pacer))
+            gather_block(parts, count, from, to, row, &s);
+        for (; row < end; row++)
+            gather_block(parts, 1, from, to, row, &s);
     }
 }
 
@@ -72,8 +83,15 @@ INLINE void transpose_block(int parts, const char *a, const Offsets *rows, ptrdi
         v[i] = i < height ? load_part(a + rows[i].a, across) : splat(0);
     transpose_square(v, parts);
     UNROLLED for (int j = 0; j < side; j++)
+        v[j] = times_alpha(v[j], s);
+    /* All loads come first: one that follows a masked store nearby would wait for it. */
+    if (s->reads)
+        UNROLLED for (int j = 0; j < side; j++)
+            if (j < width)
+                v[j] = plus_old(v[j], load_part(c + columns[j].c, down), s);
+    UNROLLED for (int j = 0; j < side; j++)
         if (j < width)
-            finish_part(c + columns[j].c, v[j], down, s);
+            store_part(c + columns[j].c, v[j], down);
 }
 
 INLINE void transpose(int parts, KERNEL_PARAMETERS)

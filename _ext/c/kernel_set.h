@@ -30,12 +30,21 @@
 
 #include "vector.h"
 
+/* The last two blocks share what is left evenly, since a thin block cannot hide latency. */
+INLINE ptrdiff_t next_block(ptrdiff_t left, ptrdiff_t most)
+{
+    return left >= 2 * most ? most : left > most ? (left + 1) / 2 : left;
+}
+
 #include "scaling.h"
+#include "sums.h"
 
 #include "convert_kernel.h"
 #include "copy_kernels.h"
+#include "dot_kernel.h"
+#include "lanes_kernel.h"
 #include "matrix_kernel.h"
-#include "sum_kernels.h"
+#include "scalar_kernel.h"
 
 /* Defines name_real and name_complex. */
 #define BOTH_DOMAINS(name, kernel, ...)                                          \

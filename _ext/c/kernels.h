@@ -26,6 +26,7 @@ typedef struct {
     Loop outer, rows, columns, sums;
     ptrdiff_t run; /* how many elements lie side by side in each array that has them */
     int source;    /* for CONVERT, the type of A: bit 0 is set for double, bit 1 for complex */
+    bool even_rows; /* `rows` is one axis, so its second entry is its stride */
     bool along_a;  /* TRANSPOSE follows the runs of a, and jumps about in c, not the reverse */
 } Loops;
 
@@ -72,6 +73,10 @@ typedef struct {
 } Variant;
 
 #define BLOCK_ROWS(vector_bytes) ((vector_bytes) == 64 ? 8 : 4)
+/* LANES keeps this many vectors of sums in registers. */
+#define LANES_VECTORS(vector_bytes) ((vector_bytes) == 64 ? 12 : 6)
+/* SCALAR takes as many terms at a time as there are registers for their pointers. */
+#define SCALAR_TERMS(product) ((product) ? 4 : 8)
 
 /* The variants that this processor runs, plainest first; NULL past the last. */
 const Variant *tensorops_variant(int index);

@@ -17,13 +17,6 @@ typedef struct {
 
 typedef vec Block[MAX_ROWS][MAX_VECTORS];
 
-/* Keeps the compiler from taking a pointer apart again, for which the loop has no registers. */
-INLINE const char *opaque(const char *pointer)
-{
-    __asm__("" : "+r"(pointer));
-    return pointer;
-}
-
 INLINE void multiply_block(int parts, int height, int width, bool one_run, Block sum,
                            const Product *p, const Offsets *rows, const Offsets *columns)
 {
@@ -126,12 +119,6 @@ typedef void (*BlockFunction)(const Product *, const Offsets *rows, const Offset
 
 EACH_HEIGHT(DEFINE_BLOCKS)
 static const BlockFunction block_functions[2][MAX_ROWS][MAX_VECTORS] = {EACH_HEIGHT(LIST_BLOCKS)};
-
-/* The last two blocks share what is left evenly, since a thin block cannot hide latency. */
-INLINE ptrdiff_t next_block(ptrdiff_t left, ptrdiff_t most)
-{
-    return left >= 2 * most ? most : left > most ? (left + 1) / 2 : left;
-}
 
 INLINE void matrix(int a_parts, int c_parts, KERNEL_PARAMETERS)
 {

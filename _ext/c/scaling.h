@@ -4,6 +4,8 @@
  * out for a real factor, where it would turn an infinity into a NaN.
  */
 
+#define MOST_ELEMENTS 8
+
 typedef struct {
     vec alpha, alpha_crossed, beta, beta_crossed;
     vec i; /* ±i as a crossed factor, which joins the two halves of a complex product */
@@ -63,25 +65,28 @@ INLINE void finish_part(char *c, vec v, Part part, const Scaling *s)
     store_part(c, s->reads ? plus_old(v, load_part(c, part), s) : v, part);
 }
 
-/* The same for one element. */
-INLINE void finish_one(char *c, real re, real im, int parts, const Scaling *s)
+/* The same for `count` single elements, at c + rows[i].c. Each flag is tested once for them all. */
+INLINE void finish_elements(int parts, int count, const pair *sums, char *c, const Offsets *rows,
+                            const Scaling *s)
 {
-    real *out = (real *)c;
-    real x = s->alpha[0] * re, y = s->alpha[1] * im;
-    if (s->crosses_alpha) {
-        x += s->alpha_crossed[0] * im;
-        y += s->alpha_crossed[1] * re;
+    pair value[MOST_ELEMENTS], old[MOST_ELEMENTS];
+    char *to[MOST_ELEMENTS];
+    UNROLLED for (int i = 0; i < count; i++) {
+        to[i] = c + rows[i].c;
+        value[i] = first_pair(s->alpha) * sums[i];
     }
+    if (s->crosses_alpha)
+        UNROLLED for (int i = 0; i < count; i++)
+            value[i] += first_pair(s->alpha_crossed) * swap_pair(sums[i]);
     if (s->reads) {
-        x += s->beta[0] * out[0];
-        if (parts == 2)
-            y += s->beta[0] * out[1];
-        if (parts == 2 && s->crosses_beta) {
-            x += s->beta_crossed[0] * out[1];
-            y += s->beta_crossed[1] * out[0];
+        UNROLLED for (int i = 0; i < count; i++) {
+            old[i] = load_element(to[i], parts);
+            value[i] += first_pair(s->beta) * old[i];
         }
+        if (s->crosses_beta)
+            UNROLLED for (int i = 0; i < count; i++)
+                value[i] += first_pair(s->beta_crossed) * swap_pair(old[i]);
     }
-    out[0] = x;
-    if (parts == 2)
-        out[1] = y;
+    UNROLLED for (int i = 0; i < count; i++)
+        store_element(to[i], value[i], parts);
 }

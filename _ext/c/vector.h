@@ -47,6 +47,13 @@ typedef lane_index index_vec __attribute__((vector_size(VECTOR_BYTES)));
 #define LOW_BLOCKS(i, size) ((i) & (size) ? WIDTH + (i) - (size) : (i))
 #define HIGH_BLOCKS(i, size) ((i) & (size) ? WIDTH + (i) : (i) + (size) % WIDTH)
 
+/* Keeps the compiler from taking a pointer apart again, for which a loop has no registers. */
+INLINE const char *opaque(const char *pointer)
+{
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
 INLINE vec splat(real x) { return (vec){EACH_LANE(SAME, x)}; }
 INLINE vec load(const char *p) { return *(const loose_vec *)p; }
 INLINE void store(char *p, vec v) { *(loose_vec *)p = v; }
@@ -56,6 +63,28 @@ INLINE vec plus_minus(real x) { return splat(x) * (vec){EACH_LANE(NEGATE_ODD, (r
 INLINE vec swap_parts(vec v) { return SHUFFLE(v, v, PARTNER, 1); }
 INLINE vec real_parts(vec v) { return SHUFFLE(v, v, PAIR_MEMBER, 0); }
 INLINE vec imaginary_parts(vec v) { return SHUFFLE(v, v, PAIR_MEMBER, 1); }
+
+/* A single element. The second lane of a real one is idle. */
+typedef real pair __attribute__((vector_size(2 * REAL_BYTES)));
+typedef real loose_pair __attribute__((vector_size(2 * REAL_BYTES), aligned(REAL_BYTES), may_alias));
+
+INLINE pair first_pair(vec v) { return (pair){v[0], v[1]}; }
+INLINE pair swap_pair(pair x) { return (pair){x[1], x[0]}; }
+
+INLINE pair load_element(const char *p, int parts)
+{
+    if (parts == 2)
+        return *(const loose_pair *)p;
+    return (pair){*(const real *)p, 0};
+}
+
+INLINE void store_element(char *p, pair x, int parts)
+{
+    if (parts == 2)
+        *(loose_pair *)p = x;
+    else
+        *(real *)p = x[0];
+}
 
 /* A Part is the first lanes of a vector. Memory beyond them is never touched, and loads as 0. */
 #if VECTOR_BYTES == 64

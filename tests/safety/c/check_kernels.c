@@ -12,7 +12,7 @@
 
 #include "kernels.h"
 
-enum { TRIALS = 200, MOST_STEPS = 40, ROOM = 1 << 20, FENCE = 1 << 16 };
+enum { TRIALS = 200, MOST_STEPS = 40, MOST_ROWS = 1100, ROOM = 1 << 23, FENCE = 1 << 16 };
 enum { DOUBLE = 1, COMPLEX = 2 }; /* the bits of a type */
 enum { A, B, C };
 enum { IN_A = 1, IN_B = 2, IN_C = 4 };
@@ -22,7 +22,7 @@ typedef struct {
     int type[3];
     ptrdiff_t length[3]; /* in elements */
     int run_in;          /* the arrays that have the run */
-    Offsets tables[4][MOST_STEPS];
+    Offsets tables[4][MOST_ROWS];
     Loops loops;
     Update update;
 } Case;
@@ -109,16 +109,20 @@ static void lay_out(Case *t, int vector_bytes)
         [LANES_SUM] = IN_A | IN_C, [LANES] = IN_A | IN_B | IN_C, [DOT_SUM] = IN_A,
         [DOT] = IN_A | IN_B,
     };
+    const bool is_scalar = t->kind == SCALAR || t->kind == SCALAR_SUM;
+    const int most_rows = !is_scalar ? 9 : draw(0, 15) ? 20 : MOST_ROWS;
     t->length[A] = t->length[B] = t->length[C] = 1;
-    add_run(t, runs[t->kind], runs[t->kind] ? draw(1, draw(0, 7) ? 80 : 600) : 1);
+    add_run(t, runs[t->kind], runs[t->kind] ? draw(1, draw(0, 3) ? 80 : 450) : 1);
     t->loops.columns = add_loop(t, 2, 1, 0);
     if (t->kind == TRANSPOSE)
         lay_out_transpose(t);
     else if (t->kind == MATRIX)
         lay_out_matrix(t, vector_bytes);
     else
-        t->loops.rows = add_loop(t, 1, draw(1, 9), IN_A | IN_B | IN_C);
-    t->loops.sums = add_loop(t, 3, t->kind >= LANES_SUM ? draw(1, 4) : 1, IN_A | IN_B);
+        t->loops.rows = add_loop(t, 1, draw(1, most_rows), IN_A | IN_B | IN_C);
+    t->loops.even_rows = t->loops.rows.count > 1 && draw(0, 1);
+    const int most_terms = t->kind < LANES_SUM ? 1 : is_scalar ? 20 : 4;
+    t->loops.sums = add_loop(t, 3, draw(1, most_terms), IN_A | IN_B);
     t->loops.outer = add_loop(t, 0, draw(1, 2), IN_A | IN_B | IN_C);
     t->loops.source = t->type[A];
 }

@@ -1,0 +1,65 @@
+/* Sums whose vectors lie along a summed axis. Each result ends in a sum across the lanes. */
+
+/* Independent sums, to hide the latency of an addition. */
+#define CHAINS 4
+
+/* Up to this many vectors for each result, one chain will do: the next results overlap it. */
+#define SHORT_DOT 12
+
+INLINE void add_run(int parts, bool product, int chains, Sum *sum, const char *a, const char *b,
+                    ptrdiff_t vectors, Part last, Pacer *pacer)
+{
+    ptrdiff_t at = 0;
+    pace(pacer);
+    for (; chains > 1 && vectors >= chains; vectors -= chains, pace(pacer))
+        UNROLLED for (int v = 0; v < chains; v++, at += VECTOR_BYTES)
+            add_term(parts, product, &sum[v], a + at, b + at, first_lanes(WIDTH));
+    for (; vectors; vectors--, at += VECTOR_BYTES)
+        add_term(parts, product, &sum[0], a + at, b + at, first_lanes(WIDTH));
+    if (last)
+        add_term(parts, product, &sum[chains - 1], a + at, b + at, last);
+}
+
+INLINE pair one_dot(int parts, bool product, int chains, Loop sums, const char *a, const char *b,
+                    ptrdiff_t vectors, Part last, const Scaling *s, Pacer *pacer)
+{
+    Sum sum[CHAINS] = {zero_sum(), zero_sum(), zero_sum(), zero_sum()};
+    EACH(term, sums)
+        add_run(parts, product, chains, sum, a + term->a, b + term->b, vectors, last, pacer);
+    UNROLLED for (int v = chains - 1; v; v--) {
+        sum[v / 2].by_real += sum[v].by_real;
+        sum[v / 2].by_imaginary += sum[v].by_imaginary;
+    }
+    return first_pair(sum_across(total(parts, product, sum[0], s), parts));
+}
+
+/* A `plain` loop has one term and even rows, and reads no table: the processor runs much further
+ * ahead of loads whose addresses were not loaded themselves. */
+INLINE void dots(int parts, bool product, int chains, bool plain, KERNEL_PARAMETERS)
+{
+    static const Offsets origin;
+    const Scaling s = sum_scaling(parts, product, update);
+    const Loop rows = loops->rows, sums = plain ? (Loop){1, &origin} : loops->sums;
+    const Offsets step = plain ? rows.at[1] : origin;
+    const ptrdiff_t vectors = loops->run * parts / WIDTH;
+    const Part last = first_lanes(loops->run * parts % WIDTH);
+    const ptrdiff_t paces = chains > 1 ? vectors / chains + 1 : 1;
+    Pacer pacer = make_pacer(ahead, loops->outer.count * rows.count * sums.count * paces);
+    EACH(outer, loops->outer) for (ptrdiff_t i = 0; i < rows.count; i++) {
+        const Offsets row =
+            plain ? (Offsets){.a = i * step.a, .b = i * step.b, .c = i * step.c} : rows.at[i];
+        const char *x = a + outer->a + row.a, *y = product ? b + outer->b + row.b : x;
+        const pair value = one_dot(parts, product, chains, sums, x, y, vectors, last, &s, &pacer);
+        finish_elements(parts, 1, &value, c + outer->c, &row, &s);
+    }
+}
+
+INLINE void dot(int parts, bool product, KERNEL_PARAMETERS)
+{
+    if (loops->sums.count * loops->run * parts > SHORT_DOT * WIDTH)
+        dots(parts, product, CHAINS, false, KERNEL_ARGUMENTS);
+    else if (loops->even_rows && loops->sums.count == 1)
+        dots(parts, product, 1, true, KERNEL_ARGUMENTS);
+    else
+        dots(parts, product, 1, false, KERNEL_ARGUMENTS);
+}
