@@ -1,7 +1,10 @@
 # The C kernels' interface. c/kernels.h and c/lookahead.h explain it.
 
 cdef extern from "kernels.h" nogil:
-    enum: CACHE_LINE
+    enum: CACHE_LINE, SHORT_DOT
+
+    int LANES_VECTORS(int vector_bytes)
+    int SCALAR_TERMS(bint product)
 
     ctypedef struct Region:
         const char* origin

@@ -149,7 +149,7 @@ cdef Py_ssize_t fetched_lines(const Draft* draft, const Stages* stages, int whic
         return 0
     cdef Py_ssize_t step = line_step(draft, stages, which, runs)
     cdef Py_ssize_t lines = runs.count * lines_in_run(draft, which, runs, step)
-    return lines + lines % 2 if lines * CACHE_LINE <= draft.survey.machine.cache_bytes // 2 else 0
+    return lines + lines % 2
 
 
 cdef void write_region(

@@ -110,6 +110,8 @@ cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
     if method in (LANES, LANES_SUM, DOT, DOT_SUM) and not draft.strategy.packed:
         if runs.bytes >= (LONG_LANES_RUN if method == LANES else LONG_RUN):
             return False
+    if runs.count * (runs.bytes + CACHE_LINE) > cache / 2:  # it would push out the present one
+        return False
     return (
         method != BLAS and touched_bytes(survey) > 2 * cache and survey.bytes[which] > 0.1 * cache
     )

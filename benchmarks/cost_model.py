@@ -13,7 +13,7 @@ from benchmarks.harness import checking, ours
 from benchmarks.harness.arrays import OUTPUT_SEED, fill_random, reused_array
 from benchmarks.harness.case import Case
 from benchmarks.harness.contender import Entry, checked_call
-from benchmarks.harness.measure import seconds_per_call
+from benchmarks.harness.measure import ROUND_SECONDS, seconds_per_call
 from benchmarks.harness.options import (
     add_case_options,
     add_thread_option,
@@ -41,7 +41,9 @@ def forced(strategy: str) -> Iterator[None]:
         planner.force(None)
 
 
-def race_strategies(case: Case, rounds: int, patience: float = PATIENCE) -> Entry:
+def race_strategies(
+    case: Case, rounds: int, patience: float = PATIENCE, round_seconds: float = ROUND_SECONDS
+) -> Entry:
     """The time of each strategy that applies. The entry's route is the planner's own choice."""
     with threadpool_limits(1):  # leaves no thread of NumPy's spinning
         expected = checking.digest(checking.right_answer(case))
@@ -65,7 +67,7 @@ def race_strategies(case: Case, rounds: int, patience: float = PATIENCE) -> Entr
         hopefuls = entry.ways_within(FIRST_CUT * entry.best + 1e-3)
         for strategy in dict.fromkeys([entry.route, *hopefuls]):
             with forced(strategy):
-                entry.record({strategy: seconds_per_call(call)})
+                entry.record({strategy: seconds_per_call(call, round_seconds)})
     return entry
 
 

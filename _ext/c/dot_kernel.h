@@ -3,9 +3,6 @@
 /* Independent sums, to hide the latency of an addition. */
 #define CHAINS 4
 
-/* Up to this many vectors for each result, one chain will do: the next results overlap it. */
-#define SHORT_DOT 12
-
 INLINE void add_run(int parts, bool product, int chains, Sum *sum, const char *a, const char *b,
                     ptrdiff_t vectors, Part last, Pacer *pacer)
 {

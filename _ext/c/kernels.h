@@ -75,6 +75,8 @@ typedef struct {
 #define BLOCK_ROWS(vector_bytes) ((vector_bytes) == 64 ? 8 : 4)
 /* LANES keeps this many vectors of sums in registers. */
 #define LANES_VECTORS(vector_bytes) ((vector_bytes) == 64 ? 12 : 6)
+/* Up to this many vectors, DOT sums in one chain: the next results hide its latency. */
+#define SHORT_DOT 12
 /* SCALAR takes as many terms at a time as there are registers for their pointers. */
 #define SCALAR_TERMS(product) ((product) ? 4 : 8)
 
