@@ -20,9 +20,9 @@ from tensorops._ext.nest cimport COLUMN_LOOP, OUTER_LOOP, ROW_LOOP, SUM_LOOP, Ne
 from tensorops._ext.problem cimport ABSENT, ACCUMULATES, IN_A, IN_B, OUT, is_complex, item_bytes
 from tensorops._ext.runtime cimport machine
 from tensorops._ext.stages cimport MAIN, writing_stage
-from tensorops._ext.tiling cimport footprint
+from tensorops._ext.tiling cimport footprint, has_long_sides
 from tensorops._ext.traffic cimport (
-    Runs, crowding, looks_ahead, runs_of, share_of_full, touched_bytes, visits,
+    Runs, bytes_in_cache, crowding, looks_ahead, runs_of, share_of_full, touched_bytes, visits,
 )
 from tensorops._ext.weights cimport Weights
 
@@ -221,11 +221,13 @@ cdef double separate_columns(const Stages* stages, int which) noexcept nogil:
 cdef double spill_time(const Draft* draft, const Stages* stages) noexcept nogil:
     """For a tile that, with the next one, outgrows the private cache."""
     cdef double held = 0
+    cdef Runs runs
     cdef int which
     for which in range(3):
         held += stages.buffer_bytes[which]
-        if draft.strategy.method != BLAS:
-            held += footprint(draft, which) * (1 if which == draft.survey.smaller else 2)
+        if draft.strategy.method != BLAS and draft.held[which] != ABSENT:
+            runs = runs_of(draft.survey, draft.tile, which)
+            held += bytes_in_cache(runs) * (1 if which == draft.survey.smaller else 2)
     held = max(0.0, held - 0.8 * draft.survey.machine.cache_bytes)
     return held * tiles_in(draft, ALL_GROUPS) * share_of_full(draft, MAIN) * (
         w.blas_spilled_byte if draft.strategy.method == BLAS else w.spilled_byte
@@ -259,7 +261,7 @@ cdef double memory_time(const Draft* draft, const Stages* stages, int which) noe
         if which == OUT and not works_in_place(draft, &stages.gemm):
             byte *= 1 + w.blas_second_pass * min(footprint(draft, OUT) / cache, 1.0)
         run += w.blas_far_column * far * separate_columns(stages, which) / runs.count
-    return tiles * runs.count * ((runs.bytes + CACHE_LINE) * byte + run)
+    return tiles * (bytes_in_cache(runs) * byte + runs.count * run)
 
 
 cdef inline double overlapped(double compute, double memory, double unhidden) noexcept nogil:
@@ -274,6 +276,7 @@ cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
         if stage != MAIN and draft.held[stage] != ABSENT:
             memory += memory_time(draft, stages, stage)
     if draft.strategy.method == MATRIX:
+        compute *= 1 + w.long_sides * has_long_sides(draft)
         return overlapped(compute, memory, w.matrix_unhidden)
     if draft.strategy.method != BLAS:
         return overlapped(compute, memory, w.unhidden)

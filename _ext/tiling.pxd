@@ -6,6 +6,7 @@ cdef enum:
     MAX_RAGGED = 4
 
 
+cdef bint has_long_sides(const Draft* draft) noexcept nogil
 cdef void fit_tile(Draft* draft) noexcept nogil
 cdef void split_tile(Draft* draft, int groups, Py_ssize_t pieces) noexcept nogil
 cdef void limit_ragged_axes(Draft* draft) noexcept nogil

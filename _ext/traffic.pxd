@@ -9,6 +9,7 @@ cdef struct Runs:
 
 
 cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) noexcept nogil
+cdef double bytes_in_cache(Runs runs) noexcept nogil
 cdef double visits(const Draft* draft, int which) noexcept nogil
 cdef double share_of_full(const Draft* draft, int stage) noexcept nogil
 cdef double crowding(const Draft* draft, int which) noexcept nogil

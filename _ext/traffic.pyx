@@ -30,6 +30,11 @@ cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) no
     return runs
 
 
+cdef double bytes_in_cache(Runs runs) noexcept nogil:
+    """On average, a run's two ends take one more line."""
+    return runs.count * <double>(runs.bytes + CACHE_LINE)
+
+
 cdef double visits(const Draft* draft, int which) noexcept nogil:
     """How many times an array's tile changes."""
     cdef const Survey* survey = draft.survey
@@ -110,7 +115,7 @@ cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
     if method in (LANES, LANES_SUM, DOT, DOT_SUM) and not draft.strategy.packed:
         if runs.bytes >= (LONG_LANES_RUN if method == LANES else LONG_RUN):
             return False
-    if runs.count * (runs.bytes + CACHE_LINE) > cache / 2:  # it would push out the present one
+    if bytes_in_cache(runs) > cache / 2:  # it would push out the present one
         return False
     return (
         method != BLAS and touched_bytes(survey) > 2 * cache and survey.bytes[which] > 0.1 * cache

@@ -16,6 +16,7 @@ cdef struct Weights:
     double unaligned_load
     double scattered_row  # an element of A from a cache line of its own
     double new_page
+    double long_sides  # as a share; its small tiles bring large matrices through the cache often
     double crowded  # as a share of the whole
 
     # The other kernels.

@@ -70,9 +70,12 @@ def errors(problem: Timings) -> np.ndarray:
     return np.array([*relative, LEVEL * level, REGRET * regret])
 
 
-def fit(problems: list[Timings], start: dict[str, float], steps: int) -> dict[str, float]:
+def fit(problems: list[Timings], names: list[str], steps: int) -> dict[str, float]:
+    """All the weights, with the named ones fitted."""
+    start = [fitted.WEIGHTS[name] for name in names]
+
     def weights(logs: np.ndarray) -> dict[str, float]:
-        return dict(zip(start, np.exp(logs) * [*start.values()], strict=True))
+        return fitted.WEIGHTS | dict(zip(names, np.exp(logs) * start, strict=True))
 
     def residuals(logs: np.ndarray) -> np.ndarray:
         cost.set_weights(weights(logs))
@@ -99,7 +102,11 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fit_weights", description=__doc__)
     parser.add_argument("timings", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True, help="such as _ext/fitted.py")
-    parser.add_argument("--steps", type=positive_int, default=10)
+    parser.add_argument("--steps", type=positive_int, default=6, help="of the optimiser")
+    parser.add_argument(
+        "--only", nargs="+", choices=fitted.WEIGHTS, default=[*fitted.WEIGHTS], metavar="WEIGHT",
+        help="fit these and keep the rest",
+    )  # fmt: skip
     options = parser.parse_args(arguments)
     problems = [read_timings(json.loads(row)) for row in options.timings.read_text().splitlines()]
     held_out = problems[::5]
@@ -107,7 +114,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         print(f"Held out, before: {summary(regrets(held_out))}")
         problems = [p._replace(seconds=contenders(p)) for p in problems]
-        weights = fit(problems, fitted.WEIGHTS, options.steps)
+        weights = fit(problems, options.only, options.steps)
         cost.set_weights(weights)
         print(f"Held out, after: {summary(regrets(held_out))}")
     finally:
