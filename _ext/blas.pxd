@@ -1,4 +1,5 @@
 from tensorops._ext.kernels cimport Loops, Update
+from tensorops._ext.problem cimport IN_A, IN_B
 
 
 # How BLAS is to read a matrix.
@@ -16,6 +17,19 @@ cdef struct Gemm:
     Operand a
     Operand b
     Operand c
+
+
+cdef enum:
+    NO_GEMV = -1
+
+
+cdef inline int gemv_matrix(const Gemm* gemm) noexcept nogil:
+    """The input that is the matrix, if GEMV can do the product. It conjugates only a transpose."""
+    if gemm.m == 1 and gemm.a.form != b"C":
+        return IN_B
+    if gemm.n == 1 and gemm.a.form != b"C" and gemm.b.form != b"C":
+        return IN_A
+    return NO_GEMV
 
 
 cdef void multiply(

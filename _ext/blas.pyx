@@ -5,11 +5,10 @@ import os
 from tensorops._ext import openblas
 
 from cpython.pylifecycle cimport Py_AtExit
-from libc.string cimport memset
 from scipy.linalg.cython_blas cimport cgemm, cgemv, dgemm, dgemv, sgemm, sgemv, zgemm, zgemv
 
 from tensorops._ext.kernels cimport Offsets
-from tensorops._ext.problem cimport COMPLEX64, FLOAT32, FLOAT64
+from tensorops._ext.problem cimport COMPLEX64, FLOAT32, FLOAT64, IN_A
 
 include "blas_integer.pxi"  # written by setup.py
 
@@ -70,25 +69,35 @@ cdef void call_gemm(
         zgemm(&fb, &fa, &n, &m, &k, &alpha, b, &ldb, a, &lda, &beta, c, &ldc)
 
 
+cdef inline Operand transposed(Operand operand) noexcept nogil:
+    operand.form = b"T" if operand.form == b"N" else b"N"
+    return operand
+
+
 cdef void call_gemv(
     const Gemm* gemm, number* a, number* b, number* c, number alpha, number beta
 ) noexcept nogil:
-    cdef char form = gemm.b.form
-    cdef blas_int rows = gemm.n if form == b"N" else gemm.k
-    cdef blas_int columns = gemm.k if form == b"N" else gemm.n
-    cdef blas_int ldb = gemm.b.leading, one = 1
-    cdef blas_int step = 1 if gemm.a.form == b"N" else gemm.a.leading
+    cdef Operand matrix = gemm.b, vector = gemm.a
+    cdef blas_int length = gemm.n, c_step = 1
+    if gemv_matrix(gemm) == IN_A:  # c is a row, and so the transpose of a column
+        matrix, vector, a, b = transposed(gemm.a), transposed(gemm.b), b, a
+        length, c_step = gemm.m, gemm.c.leading
+    cdef char form = matrix.form
+    cdef blas_int rows = length if form == b"N" else gemm.k
+    cdef blas_int columns = gemm.k if form == b"N" else length
+    cdef blas_int i, ldb = matrix.leading, step = 1 if vector.form == b"N" else vector.leading
     if beta == 0:  # GEMV may apply β with SCAL, which can keep a NaN
-        memset(c, 0, gemm.n * sizeof(number))
+        for i in range(length):
+            c[i * c_step] = 0
         beta = 1
     if number is float:
-        sgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &one)
+        sgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &c_step)
     elif number is double:
-        dgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &one)
+        dgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &c_step)
     elif number is complex64:
-        cgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &one)
+        cgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &c_step)
     else:
-        zgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &one)
+        zgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &c_step)
 
 
 cdef inline void set_factor(number* factor, const double* parts) noexcept nogil:
@@ -118,7 +127,7 @@ cdef void loop_over(
         for j in range(loops.sums.count):
             left = <number*>(a + outer.a + loops.sums.at[j].a)
             right = <number*>(b + outer.b + loops.sums.at[j].b)
-            if gemm.m == 1 and gemm.a.form != b"C":
+            if gemv_matrix(gemm) != NO_GEMV:
                 call_gemv(gemm, left, right, out, alpha, one if j else beta)
             else:
                 call_gemm(gemm, left, right, out, alpha, one if j else beta)

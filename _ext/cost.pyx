@@ -8,7 +8,7 @@ from tensorops._ext.fitted import WEIGHTS
 
 from libc.stdlib cimport labs
 
-from tensorops._ext.blas cimport Gemm, Operand
+from tensorops._ext.blas cimport NO_GEMV, Gemm, Operand, gemv_matrix
 from tensorops._ext.draft cimport (
     ALL_GROUPS, BLAS, SUMMED_GROUPS, ceil_div, is_one_gemm, is_packed, tiles_in,
 )
@@ -151,10 +151,6 @@ cdef double kernel_time(const Draft* draft, const Nest* nest, bint reads) noexce
     return w.kernel_call + nest.steps[OUTER_LOOP] * (time + w.outer_step)
 
 
-cdef inline bint is_gemv(const Gemm* gemm) noexcept nogil:
-    return gemm.m == 1 and gemm.a.form != b"C"
-
-
 cdef inline bint works_in_place(const Draft* draft, const Gemm* gemm) noexcept nogil:
     """Otherwise BLAS packs both inputs, and passes over C once more for β."""
     return (
@@ -167,10 +163,13 @@ cdef double gemm_time(const Draft* draft, const Gemm* gemm) noexcept nogil:
     cdef int vector_bytes = draft.survey.machine.blas_vector_bytes
     cdef double size = item_bytes(gemm.dtype), parts = parts_of(gemm.dtype)
     cdef double columns, m = gemm.m, n = gemm.n, k = gemm.k
-    if is_gemv(gemm):
-        columns = k if gemm.b.form == b"N" else n
+    if gemv_matrix(gemm) != NO_GEMV:
+        if gemv_matrix(gemm) == IN_B:
+            columns = k if gemm.b.form == b"N" else n
+        else:
+            columns = m if gemm.a.form == b"N" else k
         size *= w.gemv_byte if parts == 1 else w.complex_gemv_byte
-        return w.blas_call + n * k * size + w.gemv_column * columns
+        return w.blas_call + m * n * k * size + w.gemv_column * columns
     cdef double vectors = ceil_div(<Py_ssize_t>(n * size), vector_bytes)
     cdef double time = w.blas_call + m * w.blas_column + (
         w.blas_multiply_add * parts * max(vectors, 2.0) * max(m, 4.0) * (k + 4)
@@ -239,7 +238,8 @@ cdef double memory_time(const Draft* draft, const Stages* stages, int which) noe
     cdef double cache = survey.machine.cache_bytes, total = touched_bytes(survey)
     cdef Runs runs = runs_of(survey, draft.tile, which)
     cdef double tiles = visits(draft, which) * share_of_full(draft, which)
-    cdef double far = max(0.0, 1 - w.shared_cache * cache / total)
+    # An array that fits in the private cache comes from afar once, however it is cut into runs.
+    cdef double far = max(0.0, 1 - w.shared_cache * cache / total) * (survey.bytes[which] > cache)
     cdef double byte = between(w.near_byte, w.far_byte, far), run = w.fetched_run
     cdef const Nest* writer = &stages.nests[writing_stage(draft)]
     if which == OUT and writer.kind == STREAM_RUNS:
@@ -280,7 +280,8 @@ cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
         return overlapped(compute, memory, w.matrix_unhidden)
     if draft.strategy.method != BLAS:
         return overlapped(compute, memory, w.unhidden)
-    if is_gemv(&stages.gemm) and not is_packed(draft, IN_B):
+    cdef int matrix = gemv_matrix(&stages.gemm)
+    if matrix != NO_GEMV and not is_packed(draft, matrix):
         return w.blas_setup + overlapped(compute, memory, w.gemv_unhidden)
     if is_one_gemm(draft):
         return w.blas_setup + overlapped(compute, memory, w.gemm_unhidden)
