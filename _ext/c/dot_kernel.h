@@ -3,8 +3,9 @@
 /* Independent sums, to hide the latency of an addition. */
 #define CHAINS 4
 
+/* A run of whole `vectors` and a `rest` of reals. */
 INLINE void add_run(int parts, bool product, int chains, Sum *sum, const char *a, const char *b,
-                    ptrdiff_t vectors, Part last, Pacer *pacer)
+                    ptrdiff_t vectors, int rest, Pacer *pacer)
 {
     ptrdiff_t at = 0;
     pace(pacer);
@@ -13,16 +14,24 @@ INLINE void add_run(int parts, bool product, int chains, Sum *sum, const char *a
             add_term(parts, product, &sum[v], a + at, b + at, first_lanes(WIDTH));
     for (; vectors; vectors--, at += VECTOR_BYTES)
         add_term(parts, product, &sum[0], a + at, b + at, first_lanes(WIDTH));
-    if (last)
-        add_term(parts, product, &sum[chains - 1], a + at, b + at, last);
+    if (!rest)
+        return;
+    if (at) { /* a whole vector that overlaps the one before: masked loads are not fetched ahead */
+        at -= (WIDTH - rest) * REAL_BYTES;
+        const vec x = last_lanes(load(a + at), rest);
+        const vec y = product ? last_lanes(load(b + at), rest) : x;
+        add_vectors(parts, product, &sum[chains - 1], x, y);
+    } else {
+        add_term(parts, product, &sum[chains - 1], a, b, first_lanes(rest));
+    }
 }
 
 INLINE pair one_dot(int parts, bool product, int chains, Loop sums, const char *a, const char *b,
-                    ptrdiff_t vectors, Part last, const Scaling *s, Pacer *pacer)
+                    ptrdiff_t vectors, int rest, const Scaling *s, Pacer *pacer)
 {
     Sum sum[CHAINS] = {zero_sum(), zero_sum(), zero_sum(), zero_sum()};
     EACH(term, sums)
-        add_run(parts, product, chains, sum, a + term->a, b + term->b, vectors, last, pacer);
+        add_run(parts, product, chains, sum, a + term->a, b + term->b, vectors, rest, pacer);
     UNROLLED for (int v = chains - 1; v; v--) {
         sum[v / 2].by_real += sum[v].by_real;
         sum[v / 2].by_imaginary += sum[v].by_imaginary;
@@ -30,23 +39,21 @@ INLINE pair one_dot(int parts, bool product, int chains, Loop sums, const char *
     return first_pair(sum_across(total(parts, product, sum[0], s), parts));
 }
 
-/* A `plain` loop has one term and even rows, and reads no table: the processor runs much further
- * ahead of loads whose addresses were not loaded themselves. */
+/* A `plain` loop has one term and even rows, and so reads no table. */
 INLINE void dots(int parts, bool product, int chains, bool plain, KERNEL_PARAMETERS)
 {
     static const Offsets origin;
     const Scaling s = sum_scaling(parts, product, update);
     const Loop rows = loops->rows, sums = plain ? (Loop){1, &origin} : loops->sums;
-    const Offsets step = plain ? rows.at[1] : origin;
+    const Offsets step = plain ? even_step(rows) : origin;
     const ptrdiff_t vectors = loops->run * parts / WIDTH;
-    const Part last = first_lanes(loops->run * parts % WIDTH);
+    const int rest = (int)(loops->run * parts % WIDTH);
     const ptrdiff_t paces = chains > 1 ? vectors / chains + 1 : 1;
     Pacer pacer = make_pacer(ahead, loops->outer.count * rows.count * sums.count * paces);
     EACH(outer, loops->outer) for (ptrdiff_t i = 0; i < rows.count; i++) {
-        const Offsets row =
-            plain ? (Offsets){.a = i * step.a, .b = i * step.b, .c = i * step.c} : rows.at[i];
+        const Offsets row = plain ? advanced(origin, step, i) : rows.at[i];
         const char *x = a + outer->a + row.a, *y = product ? b + outer->b + row.b : x;
-        const pair value = one_dot(parts, product, chains, sums, x, y, vectors, last, &s, &pacer);
+        const pair value = one_dot(parts, product, chains, sums, x, y, vectors, rest, &s, &pacer);
         finish_elements(parts, 1, &value, c + outer->c, &row, &s);
     }
 }

@@ -26,7 +26,7 @@ typedef struct {
     Loop outer, rows, columns, sums;
     ptrdiff_t run; /* how many elements lie side by side in each array that has them */
     int source;    /* for CONVERT, the type of A: bit 0 is set for double, bit 1 for complex */
-    bool even_rows; /* `rows` is one axis, so its second entry is its stride */
+    bool even_rows; /* `rows` has several steps, all of one size */
     bool along_a;  /* TRANSPOSE follows the runs of a, and jumps about in c, not the reverse */
 } Loops;
 

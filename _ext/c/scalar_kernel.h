@@ -34,29 +34,31 @@ INLINE pair complex_terms(bool product, int count, const char *const *a, const c
 }
 
 /* Add `count` terms to each row's sum. The `first` terms start it. */
-INLINE void sweep_rows(int parts, bool product, int count, bool first, pair *sums, Loop rows,
-                       const Offsets *terms, const char *a, const char *b, const Scaling *s)
+INLINE void sweep_rows(int parts, bool product, bool even, int count, bool first, pair *sums,
+                       Loop rows, const Offsets *terms, const char *a, const char *b,
+                       const Scaling *s)
 {
     const char *x[MOST_ELEMENTS], *y[MOST_ELEMENTS];
     UNROLLED for (int k = 0; k < count; k++) {
         x[k] = opaque(a + terms[k].a);
         y[k] = product ? opaque(b + terms[k].b) : x[k];
     }
-    EACH(row, rows) {
-        const pair value = parts == 1 ? real_terms(product, count, x, y, row)
-                                      : complex_terms(product, count, x, y, row, s);
-        *sums = first ? value : *sums + value;
-        sums++;
+    const Offsets start = rows.at[0], step = even ? even_step(rows) : start;
+    for (ptrdiff_t i = 0; i < rows.count; i++) {
+        const Offsets row = even ? advanced(start, step, i) : rows.at[i];
+        const pair value = parts == 1 ? real_terms(product, count, x, y, &row)
+                                      : complex_terms(product, count, x, y, &row, s);
+        sums[i] = first ? value : sums[i] + value;
     }
 }
 
-#define SWEEP_ROWS(count)                                                                  \
-    case count:                                                                            \
-        if (count <= most)                                                                 \
-            sweep_rows(parts, product, count, k == 0, sums, rows, terms.at + k, a, b, s); \
+#define SWEEP_ROWS(count)                                                                       \
+    case count:                                                                                 \
+        if (count <= most)                                                                      \
+            sweep_rows(parts, product, even, count, k == 0, sums, rows, terms.at + k, a, b, s); \
         break;
 
-INLINE void scalar_rows(int parts, bool product, Loop rows, Loop terms, const char *a,
+INLINE void scalar_rows(int parts, bool product, bool even, Loop rows, Loop terms, const char *a,
                         const char *b, char *c, const Scaling *s, Pacer *pacer)
 {
     const int most = SCALAR_TERMS(product);
@@ -86,6 +88,9 @@ INLINE void scalar(int parts, bool product, KERNEL_PARAMETERS)
         const char *x = a + outer->a, *y = product ? b + outer->b : x;
         count = next_block(rows.count - i, SWEPT_ROWS);
         const Loop swept = {count, rows.at + i};
-        scalar_rows(parts, product, swept, terms, x, y, c + outer->c, &s, &pacer);
+        if (loops->even_rows)
+            scalar_rows(parts, product, true, swept, terms, x, y, c + outer->c, &s, &pacer);
+        else
+            scalar_rows(parts, product, false, swept, terms, x, y, c + outer->c, &s, &pacer);
     }
 }

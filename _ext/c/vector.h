@@ -58,6 +58,13 @@ INLINE vec splat(real x) { return (vec){EACH_LANE(SAME, x)}; }
 INLINE vec load(const char *p) { return *(const loose_vec *)p; }
 INLINE void store(char *p, vec v) { *(loose_vec *)p = v; }
 
+/* The last `count` lanes, with 0 in the others. */
+INLINE vec last_lanes(vec v, int count)
+{
+    const index_vec kept = (index_vec){EACH_LANE(LANE, 0)} >= (lane_index)(WIDTH - count);
+    return (vec)((index_vec)v & kept);
+}
+
 /* For complex numbers, which take two neighbouring lanes. */
 INLINE vec plus_minus(real x) { return splat(x) * (vec){EACH_LANE(NEGATE_ODD, (real)1)}; }
 INLINE vec swap_parts(vec v) { return SHUFFLE(v, v, PARTNER, 1); }

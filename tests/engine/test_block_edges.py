@@ -1,0 +1,81 @@
+"""Every extent around the blocks of the summing kernels, and each way of calling GEMV."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from random_updates import FAST_TYPES, engine_settings, small_integers
+
+from tensorops._ext import runtime
+from tensorops._ext.engine import labelled_plan, labelled_update
+
+RUNS = [*range(2, 210), 385, 401]  # past the widest block of float32 lanes, and past two
+SWEEPS = list(itertools.product([2, 7, 8, 9, 511, 513, 1023], [2, 4, 5, 8, 9, 17]))
+
+# For each strategy: its subscripts, and the extents of i and j to try.
+KERNELS = {
+    "lanes": ("ji,ji->i", [(run, 3) for run in RUNS]),
+    "lanes_sum": ("ji->i", [(run, 3) for run in RUNS]),
+    "dot": ("ij,ij->i", [(3, run) for run in RUNS]),
+    "dot_sum": ("ij->i", [(3, run) for run in RUNS]),
+    "scalar": ("ij,ji->i", SWEEPS),
+    "scalar_sum": ("ji->i", SWEEPS),
+}
+
+
+def check(strategy, spec, C, inputs, beta, **conjugations):
+    terms, output = spec.split("->")
+    arguments = []
+    for array, term in zip([C, *inputs], [output, *terms.split(",")], strict=True):
+        arguments += [array, tuple(map("ijk".index, term))]
+    values = [
+        x.conj() if conjugations.get(name) else x
+        for x, name in zip(inputs, ("conj_a", "conj_b"), strict=False)
+    ]
+    expected = 2 * np.einsum(spec, *values) + beta * C
+    if not beta:
+        C[...] = np.nan
+    assert labelled_plan(*arguments, beta=beta, **conjugations)["strategy"] == strategy
+    labelled_update("f", *arguments, alpha=2, beta=beta, **conjugations)
+    assert_array_equal(C, expected)
+
+
+@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+@pytest.mark.parametrize("strategy", KERNELS)
+def test_every_remainder(strategy, dtype, variant):
+    spec, extents = KERNELS[strategy]
+    with engine_settings(strategy, variant, threads=1):
+        for number, (i, j) in enumerate(extents):
+            inputs = [
+                small_integers(seed, (i, j) if term == "ij" else (j, i), dtype)
+                for seed, term in enumerate(spec.split("->")[0].split(","))
+            ]
+            check(strategy, spec, small_integers(2, (i,), dtype), inputs, beta=number % 3 - 1)
+
+
+@pytest.mark.parametrize("variant", runtime.variants())
+def test_a_dots_overlapping_last_vector_adds_no_nan_beside_an_infinity(variant):
+    with engine_settings("dot", variant):
+        for position in range(11):
+            A, B, C = np.ones((2, 11)), np.ones((2, 11)), np.empty(2)
+            A[0, position] = B[1, position] = np.inf
+            labelled_update("f", C, (0,), A, (0, 1), B, (0, 1))
+            assert_array_equal(C, np.inf)
+
+
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("x_step", "c_step"), [(1, 1), (3, 1), (1, 4), (3, 4)])
+@pytest.mark.parametrize("beta", [0, -1])
+def test_a_matrix_times_a_strided_vector(dtype, order, x_step, c_step, beta):
+    matrix = np.asarray(small_integers(0, (13, 9), dtype), order=order)
+    x = small_integers(1, (9 * x_step,), dtype)[::x_step]
+    # BLAS conjugates an input in place only if it also transposes it.
+    for conj_a, conj_b in itertools.product({False, order == "F"}, {False, x_step == 1}):
+        whole = small_integers(2, (13, c_step), dtype)
+        between = whole[:, 1:].copy()
+        with engine_settings("blas"):
+            check("blas", "ij,j->i", whole[:, 0], [matrix, x], beta, conj_a=conj_a, conj_b=conj_b)
+        assert_array_equal(whole[:, 1:], between)
