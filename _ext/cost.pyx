@@ -1,7 +1,7 @@
 """Estimate a draft's time on one thread, in nanoseconds.
 
-Only the order of the estimates matters. `python -m benchmarks.fit_weights` fits the weights to
-timings of forced strategies, and `python -m benchmarks.cost_model` judges them on other problems.
+The lowest estimate picks the strategy, and its size the thread count. `benchmarks.fit_weights` fits
+the weights to timings of forced strategies, and `benchmarks.cost_model` judges them.
 """
 
 from tensorops._ext.fitted import WEIGHTS

@@ -35,25 +35,34 @@ cdef class Plan:
         free(self.sweeps)
 
 
-cdef Plan make_plan(const Machine* machine, const Problem* original):
+cdef Plan make_plan(const Machine* machine, const Problem* problem):
+    cdef Choice* choice = <Choice*>malloc(sizeof(Choice))
+    if choice == NULL:
+        raise MemoryError(f"tensorops cannot allocate {sizeof(Choice)} bytes to make a plan")
+    try:
+        return plan_with(choice, machine, problem)
+    finally:
+        free(choice)
+
+
+cdef Plan plan_with(Choice* choice, const Machine* machine, const Problem* original):
     cdef Plan plan = Plan.__new__(Plan)
     cdef Schedule* schedule = &plan.schedule
     cdef Problem problem
-    cdef Choice choice
     memcpy(&problem, original, problem_bytes(original))
     simplify(&problem, schedule.shift)
     schedule.multiplicity = drop_constant_sums(&problem)
-    choose(machine, &problem, &choice)
-    schedule.threads = thread_count(&choice)
-    schedule.parts = part_count(&choice, schedule.threads)
+    choose(machine, &problem, choice)
+    schedule.threads = thread_count(choice)
+    schedule.parts = part_count(choice, schedule.threads)
     if schedule.parts > 1:
-        sum_in_parts(machine, &problem, plan, &choice)
+        sum_in_parts(machine, &problem, plan, choice)
     divide_among_threads(&choice.draft, schedule)
     plan.strategy = choice.strategy
     schedule.time = max(choice.time, EAGER_TIME) if machine.eager else choice.time
     plan.size += sizeof(Schedule)
     write_sweeps(&choice.draft, plan)
-    write_programs(&choice.draft, plan)
+    write_programs(&choice.draft, &choice.stages, plan)
     plan.scratch_bytes += (
         schedule.threads * schedule.scratch_bytes + schedule.parts * schedule.part_bytes
     )
@@ -225,12 +234,11 @@ cdef Sweeps sweep_over(
     return sweeps
 
 
-cdef int write_programs(const Draft* draft, Plan plan) except -1:
+cdef int write_programs(const Draft* draft, Stages* stages, Plan plan) except -1:
     cdef const Survey* survey = draft.survey
     cdef Schedule* schedule = &plan.schedule
     cdef Py_ssize_t extents[MAX_DIMS]
     cdef Py_ssize_t buffer_bytes[3]
-    cdef Stages stages
     cdef int shape, axis, which
     buffer_bytes[:] = [0, 0, 0]
     cdef int last = schedule.ragged[IN_A] | schedule.ragged[IN_B] | schedule.ragged[OUT]
@@ -239,9 +247,9 @@ cdef int write_programs(const Draft* draft, Plan plan) except -1:
             extents[axis] = draft.tile[axis]
             if shape and shape & ragged_bit(draft, axis):
                 extents[axis] = survey.axes[axis].extent % draft.tile[axis]
-        if not design_stages(draft, extents, &stages):
+        if not design_stages(draft, extents, stages):
             raise SystemError("tensorops planned a tile that BLAS cannot read")
-        schedule.programs[shape] = build_program(draft, &stages)
+        schedule.programs[shape] = build_program(draft, stages)
         plan.size += schedule.programs[shape].size
         for which in range(3):
             buffer_bytes[which] = max(buffer_bytes[which], stages.buffer_bytes[which])

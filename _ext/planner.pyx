@@ -9,7 +9,7 @@ from tensorops._ext.problem cimport (
     ABSENT, ACCUMULATES, BLAS_BACKEND, IN_A, IN_B, NATIVE_BACKEND, OUT,
 )
 from tensorops._ext.runtime cimport machine as current_machine
-from tensorops._ext.stages cimport Stages, design_stages
+from tensorops._ext.stages cimport design_stages
 from tensorops._ext.tiling cimport fit_tile, order_sweep
 
 cdef enum:
@@ -96,7 +96,6 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
     cdef Strategy strategy = strategies[index]
     cdef const Survey* survey = &choice.surveys[strategy.swap]
     cdef Draft draft
-    cdef Stages stages
     if not suits(problem, survey, strategy):
         return
     cdef int required = required_packs(survey, strategy.method)
@@ -109,9 +108,9 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
         return
     fit_tile(&draft)
     order_sweep(&draft)
-    if not design_stages(&draft, draft.tile, &stages):
+    if not design_stages(&draft, draft.tile, &choice.stages):
         return
-    cdef double time = total_time(&draft, &stages)
+    cdef double time = total_time(&draft, &choice.stages)
     if time < choice.time:
         choice.draft, choice.strategy, choice.time = draft, index, time
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy.optimize import least_squares
 
+import tensorops
 from benchmarks.cost_model import summary
 from benchmarks.harness import ours
 from benchmarks.harness.case import Case
@@ -109,6 +110,9 @@ def main(arguments: list[str] | None = None) -> None:
     )  # fmt: skip
     options = parser.parse_args(arguments)
     problems = [read_timings(json.loads(row)) for row in options.timings.read_text().splitlines()]
+    if len(problems) < 5:
+        parser.error(f"{options.timings} has {len(problems)} problems, and a fit needs at least 5")
+    tensorops.set_num_threads(1)  # as when they were timed
     held_out = problems[::5]
     del problems[::5]
     try:

@@ -12,7 +12,12 @@ INLINE void add_run(int parts, bool product, int chains, Sum *sum, const char *a
     for (; chains > 1 && vectors >= chains; vectors -= chains, pace(pacer))
         UNROLLED for (int v = 0; v < chains; v++, at += VECTOR_BYTES)
             add_term(parts, product, &sum[v], a + at, b + at, first_lanes(WIDTH));
-    for (; vectors; vectors--, at += VECTOR_BYTES)
+    UNROLLED for (int v = 0; v < chains - 1; v++)
+        if (v < vectors) {
+            add_term(parts, product, &sum[v], a + at, b + at, first_lanes(WIDTH));
+            at += VECTOR_BYTES;
+        }
+    for (; chains == 1 && vectors; vectors--, at += VECTOR_BYTES)
         add_term(parts, product, &sum[0], a + at, b + at, first_lanes(WIDTH));
     if (!rest)
         return;

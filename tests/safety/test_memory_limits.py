@@ -145,3 +145,20 @@ def test_arrays_that_do_not_fit():
         assert np.array_equal(big, old) and np.array_equal(out, x)
     np.testing.assert_array_equal(calls[1](), old.T)
     np.testing.assert_array_equal(calls[2](), 4000 * x)
+
+
+@in_fresh_process
+def test_new_shapes_on_a_thread_with_a_small_stack():
+    long, square, results = np.ones(4_000_000, "f4")[::2], np.ones((300, 300)), []
+
+    def calls():
+        results.append(to.einsum("i->", long))  # a sum in parts, whose plan holds another
+        results.append(to.einsum("ij,ij->i", square, square)[0])
+        results.append(to.einsum("ij,j->i", square, square[0])[0])
+        results.append(to.einsum("ij,kj->ki", square, square)[0, 0])
+
+    threading.stack_size(64 * 1024)
+    thread = threading.Thread(target=calls)
+    thread.start()
+    thread.join()
+    assert results == [2_000_000, 300, 300, 300]
