@@ -20,7 +20,7 @@ from tensorops._ext.tiling cimport (
     MAX_RAGGED, footprint, limit_ragged_axes, order_sweep, split_tile,
 )
 
-cdef double TIME_PER_THREAD = 6500  # nanoseconds of work that repay calling on another thread
+cdef double TIME_PER_THREAD = 4000  # nanoseconds of work that repay calling on another thread
 cdef double EAGER_TIME = 1e6  # what a miniature job claims to take, so that helpers wake for it
 cdef double ALL_PARTS_BYTES = 6 << 20
 cdef Py_ssize_t LONGEST_SINGLE_CHAIN = 64  # of tiles added to one single-precision sum

@@ -6,7 +6,7 @@ from tensorops._ext.draft cimport (
     BATCH, BLAS, COLUMNS, INNER, KEPT_GROUPS, ROWS, SUMMED_GROUPS, AxisOrder, Survey, ceil_div,
     groups_of, in_groups, is_packed, is_ragged, list_axes, list_sweep, tiles_in,
 )
-from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, MATRIX
+from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, LANES, MATRIX
 from tensorops._ext.problem cimport ABSENT, FLOAT64, IN_A, IN_B, MAX_DIMS, OUT, item_bytes
 
 cdef enum:
@@ -172,13 +172,20 @@ cdef void fit_thin_product(Draft* draft) noexcept nogil:
     widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), cache / 4096))
 
 
+cdef bint needs_reuse(const Draft* draft, int group) noexcept nogil:
+    """LANES would rather read a small input again from the cache than a large one out of order."""
+    if draft.strategy.method != LANES or group == INNER:
+        return True
+    return draft.survey.bytes[IN_B if group == ROWS else IN_A] > draft.survey.machine.cache_bytes
+
+
 cdef void cover_reuse(Draft* draft) noexcept nogil:
     """Take a stretch of the axes that an array lacks, or it is read again for each step."""
     cdef Py_ssize_t before[MAX_DIMS]
     cdef int group, everywhere = ROWS if draft.held[IN_B] == ABSENT else BATCH
     cdef AxisOrder axes
     for group in range(1, 8):
-        if group != everywhere and draft.survey.volume[group] > 1:
+        if group != everywhere and draft.survey.volume[group] > 1 and needs_reuse(draft, group):
             axes.count = 0
             list_axes(draft.survey, 1 << group, &axes)
             memcpy(before, draft.tile, draft.survey.rank * sizeof(Py_ssize_t))

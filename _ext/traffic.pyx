@@ -3,15 +3,16 @@
 from libc.stdlib cimport labs
 
 from tensorops._ext.draft cimport (
-    ALL_GROUPS, BLAS, SUMMED_GROUPS, AxisOrder, has, tile_count, tiles_in,
+    ALL_GROUPS, BLAS, COPY, SUMMED_GROUPS, AxisOrder, has, tile_count, tiles_in,
 )
 from tensorops._ext.kernels cimport CACHE_LINE, DOT, DOT_SUM, LANES, LANES_SUM, SCALAR_SUM
-from tensorops._ext.problem cimport OUT, Axis, item_bytes
+from tensorops._ext.problem cimport IN_A, OUT, Axis, item_bytes
 from tensorops._ext.stages cimport MAIN
 
 cdef enum:
     LONG_RUN = 8192  # bytes, from which the hardware prefetches better than we do
     LONG_LANES_RUN = 2048  # LANES reads many runs side by side, which gives it more time
+    LONG_COPIED_RUN = 32768  # a copy gains from our fetches for longer
 
 
 cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) noexcept nogil:
@@ -103,6 +104,14 @@ cdef double touched_bytes(const Survey* survey) noexcept nogil:
     return total
 
 
+cdef Py_ssize_t shared_run(const Draft* draft) noexcept nogil:
+    """The bytes that the tile takes along an axis that is the fastest of both A and C."""
+    cdef const AxisOrder* order = &draft.survey.order[0]
+    if not order[IN_A].count or order[IN_A].at[0] != order[OUT].at[0]:
+        return 0
+    return draft.tile[order[OUT].at[0]] * item_bytes(draft.survey.dtype[OUT])
+
+
 cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
     """Whether the array's next tile is to be fetched during the present one."""
     cdef const Survey* survey = draft.survey
@@ -115,6 +124,8 @@ cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
     if method in (LANES, LANES_SUM, DOT, DOT_SUM) and not draft.strategy.packed:
         if runs.bytes >= (LONG_LANES_RUN if method == LANES else LONG_RUN):
             return False
+    if method == COPY and not draft.strategy.packed and shared_run(draft) >= LONG_COPIED_RUN:
+        return False
     if bytes_in_cache(runs) > cache / 2:  # it would push out the present one
         return False
     return (
