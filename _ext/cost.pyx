@@ -159,17 +159,27 @@ cdef inline bint works_in_place(const Draft* draft, const Gemm* gemm) noexcept n
     )
 
 
+cdef inline const Operand* operand_of(const Gemm* gemm, int which) noexcept nogil:
+    return &gemm.a if which == IN_A else &gemm.b if which == IN_B else &gemm.c
+
+
+cdef (double, double) stored_shape(const Gemm* gemm, int which) noexcept nogil:
+    """An operand's rows and columns, as it lies in memory."""
+    cdef double rows = gemm.k if which == IN_A else gemm.n
+    cdef double columns = gemm.k if which == IN_B else gemm.m
+    if operand_of(gemm, which).form != b"N":
+        return columns, rows
+    return rows, columns
+
+
 cdef double gemm_time(const Draft* draft, const Gemm* gemm) noexcept nogil:
     cdef int vector_bytes = draft.survey.machine.blas_vector_bytes
     cdef double size = item_bytes(gemm.dtype), parts = parts_of(gemm.dtype)
-    cdef double columns, m = gemm.m, n = gemm.n, k = gemm.k
-    if gemv_matrix(gemm) != NO_GEMV:
-        if gemv_matrix(gemm) == IN_B:
-            columns = k if gemm.b.form == b"N" else n
-        else:
-            columns = m if gemm.a.form == b"N" else k
+    cdef double m = gemm.m, n = gemm.n, k = gemm.k
+    cdef int matrix = gemv_matrix(gemm)
+    if matrix != NO_GEMV:
         size *= w.gemv_byte if parts == 1 else w.complex_gemv_byte
-        return w.blas_call + m * n * k * size + w.gemv_column * columns
+        return w.blas_call + m * n * k * size + w.gemv_column * stored_shape(gemm, matrix)[1]
     cdef double vectors = ceil_div(<Py_ssize_t>(n * size), vector_bytes)
     cdef double time = w.blas_call + m * w.blas_column + (
         w.blas_multiply_add * parts * max(vectors, 2.0) * max(m, 4.0) * (k + 4)
@@ -208,12 +218,9 @@ cdef inline double between(double near, double far, double distance) noexcept no
 
 cdef double separate_columns(const Stages* stages, int which) noexcept nogil:
     """How often BLAS jumps to a new address within one array's tile."""
-    cdef const Gemm* gemm = &stages.gemm
-    cdef const Operand* matrix = &gemm.a if which == IN_A else &gemm.b if which == IN_B else &gemm.c
-    cdef double rows = gemm.k if which == IN_A else gemm.n
-    cdef double columns = gemm.k if which == IN_B else gemm.m
-    if matrix.form != b"N":
-        rows, columns = columns, rows
+    cdef const Operand* matrix = operand_of(&stages.gemm, which)
+    cdef double rows, columns
+    rows, columns = stored_shape(&stages.gemm, which)
     return stages.nests[MAIN].steps[OUTER_LOOP] * (columns if matrix.leading > rows else 1)
 
 

@@ -38,7 +38,7 @@ INLINE void sweep_rows(int parts, bool product, bool even, int count, bool first
                        Loop rows, const Offsets *terms, const char *a, const char *b,
                        const Scaling *s)
 {
-    const char *x[MOST_ELEMENTS], *y[MOST_ELEMENTS];
+    const char *x[SCALAR_TERMS(false)], *y[SCALAR_TERMS(false)];
     UNROLLED for (int k = 0; k < count; k++) {
         x[k] = opaque(a + terms[k].a);
         y[k] = product ? opaque(b + terms[k].b) : x[k];
