@@ -112,7 +112,7 @@ static void lay_out(Case *t, int vector_bytes)
     const bool is_scalar = t->kind == SCALAR || t->kind == SCALAR_SUM;
     const int most_rows = !is_scalar ? 9 : draw(0, 15) ? 20 : MOST_ROWS;
     t->length[A] = t->length[B] = t->length[C] = 1;
-    add_run(t, runs[t->kind], runs[t->kind] ? draw(1, draw(0, 3) ? 80 : 450) : 1);
+    add_run(t, runs[t->kind], runs[t->kind] ? draw(1, draw(0, 3) ? 80 : 600) : 1);
     t->loops.columns = add_loop(t, 2, 1, 0);
     if (t->kind == TRANSPOSE)
         lay_out_transpose(t);
