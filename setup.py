@@ -19,13 +19,10 @@ SOURCES = Path("_ext")
 BUILD = Path("build/sanitize" if SANITIZE else "build")
 JOBS = min(os.cpu_count() or 1, 8)
 
-HEADERS = sorted(SOURCES.glob("c/*.h"))
+C_FOLDERS = [SOURCES / name for name in ("kernels", "platform", "tape")]
+HEADERS = sorted(header for folder in C_FOLDERS for header in folder.glob("*.h"))
 # The C files that are linked into a module, by the module's name.
-C_SOURCES = {
-    "runtime": [SOURCES / "c/variants.c", *sorted(SOURCES.glob("c/variants/*.c"))],
-    "driver": [SOURCES / "c/pool.c"],
-    "blas": [SOURCES / "c/gate.c"],
-}
+C_SOURCES = {"core": sorted([*SOURCES.glob("kernels/variants/*.c"), *SOURCES.glob("platform/*.c")])}
 
 # The kernels pick their instruction sets themselves, so there is no -march here. Vectorising
 # straight-line code would only move their address arithmetic into the vector registers.
@@ -96,7 +93,7 @@ def extension(source: Path) -> Extension:
         [str(source), *map(str, C_SOURCES.get(source.stem, []))],
         depends=[str(header) for header in HEADERS] if source.stem in C_SOURCES else [],
         libraries=["m", "pthread"] if source.stem in C_SOURCES else [],
-        include_dirs=[numpy.get_include(), str(SOURCES / "c")],
+        include_dirs=[numpy.get_include(), *map(str, C_FOLDERS)],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=FLAGS,
         extra_link_args=LINK_FLAGS,

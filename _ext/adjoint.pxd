@@ -1,6 +1,6 @@
 cimport numpy as cnp
 
-from tensorops._ext.problem cimport Signature
+from tensorops._ext.core cimport Signature
 
 
 # One pullback of the labelled update. Arrays that are only read may be one-hot.

@@ -14,7 +14,7 @@ from tensorops._ext.arguments cimport Factor, read_factor
 from tensorops._ext.engine cimport check_update, update
 from tensorops._ext.labelling cimport label_scaling, label_tuple
 from tensorops._ext.overlap cimport overlaps, private_copy
-from tensorops._ext.problem cimport (
+from tensorops._ext.core cimport (
     IN_A, IN_B, MAX_LABELS, NATIVE_BACKEND, OUT, Labels, clear_signature,
 )
 

@@ -10,6 +10,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.long cimport PyLong_AsLongAndOverflow, PyLong_CheckExact
 from libc.math cimport INFINITY
 
+from tensorops._ext.core cimport MAX_DIMS, MAX_LABELS
 from tensorops._ext.overlap cimport overlaps_itself
 
 cnp.import_array()
@@ -169,3 +170,13 @@ cpdef cnp.dtype result_dtype(str caller, cnp.ndarray A, cnp.ndarray B, object al
         return cnp.PyArray_DescrFromType(cnp.PyArray_TYPE(A))
     # Python's own scalars are "weak" in NumPy's promotion.
     return np.result_type(np.result_type(A.dtype, B.dtype), (False, 0, 0.0, 0j)[<int>kind])
+
+
+cdef int read_labels(object labels, Labels* out) except -1:
+    out.count = 0
+    for label in labels:
+        if out.count == MAX_DIMS or not 0 <= label < MAX_LABELS:
+            raise ValueError(f"need at most {MAX_DIMS} labels below {MAX_LABELS}, not {labels}")
+        out.at[out.count] = label
+        out.count += 1
+    return 0

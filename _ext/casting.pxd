@@ -1,7 +1,7 @@
 cimport numpy as cnp
 
 from tensorops._ext.arguments cimport Factor
-from tensorops._ext.problem cimport Signature
+from tensorops._ext.core cimport Signature
 
 
 cdef int check_factor(

@@ -11,7 +11,7 @@ cimport numpy as cnp
 from libc.math cimport isinf
 
 from tensorops._ext.arguments cimport COMPLEX, INTEGER, REAL, Kind, kind_of
-from tensorops._ext.problem cimport BLAS_BACKEND, IN_A, IN_B, OUT
+from tensorops._ext.core cimport BLAS_BACKEND, IN_A, IN_B, OUT
 
 cnp.import_array()
 

@@ -10,12 +10,12 @@ from tensorops._ext.adjoint cimport (
     Adjoint, accumulate, apart_from, conjugate, is_one_hot, read_scalar, scale,
 )
 from tensorops._ext.arguments cimport as_flag, as_input, as_output, result_dtype
-from tensorops._ext.engine cimport check_update, update
+from tensorops._ext.engine cimport check_update, describe, update
 from tensorops._ext.labelling cimport (
     Labelling, add_labelling, contract_labelling, label_scaling, trace_labelling,
 )
 from tensorops._ext.overlap cimport overlaps, overlaps_itself
-from tensorops._ext.problem cimport OUT, Problem, Signature, describe
+from tensorops._ext.core cimport OUT, Signature, Update
 
 cnp.import_array()
 
@@ -49,7 +49,7 @@ cdef int check_given(str caller, str name, object primal, str reader, bint is_re
 
 cdef int check_shapes(str caller, Labelling labelling, dC, dA, dB, C, A, B) except -1:
     """Check as the forward call would, where a derivative stands in for a primal that is None."""
-    cdef Problem problem
+    cdef Update problem
     cdef bint binary = B is not NO_B
     check_same_shape(caller, "C", C, dC)
     check_same_shape(caller, "A", A, dA)

@@ -12,7 +12,7 @@ from tensorops._ext.arguments cimport (
 from tensorops._ext.call_cache cimport CallCache, all_arrays, as_inputs, freeze, layout_key
 from tensorops._ext.engine cimport check_update, new_result, update
 from tensorops._ext.hooks cimport dispatch, is_plain
-from tensorops._ext.problem cimport IN_A, IN_B, Signature
+from tensorops._ext.core cimport IN_A, IN_B, Signature
 from tensorops._ext.program cimport Runner
 from tensorops._ext.single_step cimport SingleStep
 from tensorops._ext.workspace cimport Workspace

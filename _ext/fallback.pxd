@@ -1,6 +1,6 @@
 cimport numpy as cnp
 
-from tensorops._ext.problem cimport Problem
+from tensorops._ext.core cimport Problem
 
 
 cdef extern from "numpy/arrayobject.h":

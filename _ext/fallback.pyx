@@ -9,7 +9,7 @@ from tensorops._ext import general
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 
-from tensorops._ext.problem cimport IN_A, IN_B, MAX_DIMS, OUT
+from tensorops._ext.core cimport IN_A, IN_B, MAX_DIMS, OUT
 
 cnp.import_array()
 

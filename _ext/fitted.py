@@ -1,4 +1,4 @@
-"""The values for weights.pxd. `python -m benchmarks.fit_weights` writes this file."""
+"""The values for core/plan/weights.pxi. `python -m benchmarks.fit_weights` writes this file."""
 
 WEIGHTS: dict[str, float] = {
     "kernel_call": 59,

@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 
-from tensorops._ext.problem cimport MAX_DIMS
+from tensorops._ext.core cimport MAX_DIMS
 
 cnp.import_array()
 

@@ -1,4 +1,4 @@
-from tensorops._ext.problem cimport Labels, Signature
+from tensorops._ext.core cimport Labels, Signature
 
 
 cdef class Labelling:

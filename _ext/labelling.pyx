@@ -5,7 +5,8 @@ cimport numpy as cnp
 
 from tensorops._ext.engine cimport check_update, update
 from tensorops._ext.lowering cimport lower_contract, lower_term, lower_trace, read_backend
-from tensorops._ext.problem cimport IN_A, IN_B, OUT, clear_signature, read_labels
+from tensorops._ext.arguments cimport read_labels
+from tensorops._ext.core cimport IN_A, IN_B, OUT, clear_signature
 
 cnp.import_array()
 

@@ -1,4 +1,4 @@
-from tensorops._ext.problem cimport Backend, Signature
+from tensorops._ext.core cimport Backend, Signature
 
 
 # Each fills a signature from a primitive's arguments. A rank of -1 is taken from the axis lists.

@@ -8,7 +8,7 @@ from cpython.long cimport PyLong_AsLongAndOverflow, PyLong_CheckExact
 from libc.stdint cimport uint64_t
 
 from tensorops._ext.arguments cimport as_flag
-from tensorops._ext.problem cimport (
+from tensorops._ext.core cimport (
     ANY_BACKEND, BLAS_BACKEND, IN_A, IN_B, MAX_DIMS, NATIVE_BACKEND, OUT, Labels, clear_signature,
 )
 

@@ -8,6 +8,13 @@ from scipy.linalg import cython_blas
 
 _LIBRARY = ctypes.CDLL(cython_blas.__file__)  # a look-up here searches its dependencies too
 
+# The vector width of OpenBLAS's x86 kernels, by the name that it reports.
+_KERNEL_WIDTHS = {
+    **dict.fromkeys(("skylakex", "cooperlake", "sapphirerapids"), 64),
+    **dict.fromkeys(("haswell", "zen"), 32),
+    **dict.fromkeys(("sandybridge", "nehalem", "prescott", "katmai"), 16),
+}
+
 
 def function(name: str, result: Any = ctypes.c_int) -> Any:
     """The function under any of the names that builds give it, or None."""
@@ -27,6 +34,15 @@ def address(name: str) -> int:
 def text(name: str) -> str:
     found = function(name, ctypes.c_char_p)
     return "" if found is None else found().decode()
+
+
+def description() -> str:
+    return " ".join(text("openblas_get_config").split()) or "SciPy's (not OpenBLAS)"
+
+
+def vector_bytes() -> int:
+    """The vector width of its kernels, or 0 if that is unknown."""
+    return _KERNEL_WIDTHS.get(text("openblas_get_corename").lower(), 0)
 
 
 def has_own_pool() -> bool:

@@ -8,7 +8,7 @@ from tensorops._ext.hooks cimport dispatch, is_plain
 from tensorops._ext.lowering cimport (
     lower_add, lower_contract, lower_term, lower_trace, read_backend,
 )
-from tensorops._ext.problem cimport IN_A, IN_B, OUT, Signature
+from tensorops._ext.core cimport IN_A, IN_B, OUT, Signature
 
 cnp.import_array()
 

@@ -12,8 +12,9 @@ from cpython.ref cimport Py_INCREF
 from tensorops._ext.arguments cimport Factor, read_factor
 from tensorops._ext.engine cimport update
 from tensorops._ext.hooks cimport announce_write
-from tensorops._ext.problem cimport (
-    IN_A, IN_B, MAX_DIMS, OUT, Labels, Signature, clear_signature, read_labels,
+from tensorops._ext.arguments cimport read_labels
+from tensorops._ext.core cimport (
+    IN_A, IN_B, MAX_DIMS, OUT, Labels, Signature, clear_signature,
 )
 from tensorops._ext.workspace cimport Arena
 

@@ -4,7 +4,7 @@ cimport cython
 
 from tensorops._ext.adjoint cimport Adjoint
 from tensorops._ext.keeper cimport Patch
-from tensorops._ext.problem cimport IN_A, IN_B
+from tensorops._ext.core cimport IN_A, IN_B
 
 
 @cython.no_gc

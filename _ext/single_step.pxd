@@ -1,6 +1,6 @@
 cimport numpy as cnp
 
-from tensorops._ext.problem cimport Signature
+from tensorops._ext.core cimport Signature
 
 
 cdef class SingleStep:

@@ -2,8 +2,9 @@
 
 cimport numpy as cnp
 
-from tensorops._ext.problem cimport (
-    IN_A, IN_B, MAX_LABELS, OUT, Labels, clear_signature, read_labels,
+from tensorops._ext.arguments cimport read_labels
+from tensorops._ext.core cimport (
+    IN_A, IN_B, MAX_LABELS, OUT, Labels, clear_signature,
 )
 
 cnp.import_array()

@@ -12,7 +12,7 @@ from tensorops._ext.engine cimport check_update, new_result, update as run_updat
 from tensorops._ext.footprint cimport checksum
 from tensorops._ext.keeper cimport Keeper, Saved
 from tensorops._ext.labelling cimport Labelling
-from tensorops._ext.problem cimport Signature
+from tensorops._ext.core cimport Signature
 from tensorops._ext.records cimport Callback, Update, pull_all, verify_all
 from tensorops._ext.shadows cimport Argument, Buffer, Claims, Slot
 

@@ -12,7 +12,7 @@ from tensorops._ext.call_cache cimport has_hook
 from tensorops._ext.einsum cimport offer_as_einsum
 from tensorops._ext.engine cimport new_result, update
 from tensorops._ext.hooks cimport dispatch
-from tensorops._ext.problem cimport IN_A, IN_B, MAX_DIMS, OUT, Labels, Signature, clear_signature
+from tensorops._ext.core cimport IN_A, IN_B, MAX_DIMS, OUT, Labels, Signature, clear_signature
 
 cnp.import_array()
 

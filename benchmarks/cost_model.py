@@ -23,7 +23,7 @@ from benchmarks.harness.options import (
 )
 from benchmarks.harness.race import FIRST_CUT
 from benchmarks.harness.tables import duration, on_threads, short_name, table, times
-from tensorops._ext import planner
+from tensorops._ext import core
 
 SUITES = ["contract", "applications", "permute", "trace", "batched", "small"]
 BAD_CHOICE = 1.25
@@ -34,11 +34,11 @@ PATIENCE = 4.0
 
 @contextmanager
 def forced(strategy: str) -> Iterator[None]:
-    planner.force(strategy)
+    core.force_strategy(strategy)
     try:
         yield
     finally:
-        planner.force(None)
+        core.force_strategy(None)
 
 
 def race_strategies(
@@ -50,7 +50,7 @@ def race_strategies(
     operands, C = case.operands(reused_array), case.initial_output(reused_array)
     (call,) = ours.ways(case, operands, C).values()
     entry = Entry(route=ours.plan(case, operands, C)["strategy"])
-    for strategy in dict.fromkeys([entry.route, *planner.STRATEGIES]):
+    for strategy in dict.fromkeys([entry.route, *core.STRATEGIES]):
         with forced(strategy):
             plan = ours.plan(case, operands, C)
             if plan["strategy"] != strategy or plan["seconds"] > patience * entry.best + 0.01:

@@ -15,7 +15,7 @@ from benchmarks.cost_model import summary
 from benchmarks.harness import ours
 from benchmarks.harness.case import Case
 from benchmarks.harness.options import positive_int
-from tensorops._ext import cost, fitted, planner
+from tensorops._ext import core, fitted
 
 CALL_SECONDS = 4.5e-7  # in every timing, and in no estimate
 HOPELESS = 3.0  # a strategy this many times slower than the best one is left out
@@ -54,7 +54,7 @@ def contenders(problem: Timings) -> dict[str, float]:
 
 
 def estimate(problem: Timings, strategy: str) -> float:
-    planner.force(strategy)
+    core.force_strategy(strategy)
     return ours.plan(*problem.arguments)["seconds"] + CALL_SECONDS
 
 
@@ -79,7 +79,7 @@ def fit(problems: list[Timings], names: list[str], steps: int) -> dict[str, floa
         return fitted.WEIGHTS | dict(zip(names, np.exp(logs) * start, strict=True))
 
     def residuals(logs: np.ndarray) -> np.ndarray:
-        cost.set_weights(weights(logs))
+        core.set_weights(weights(logs))
         return np.concatenate([*map(errors, problems), CHANGE * logs])
 
     logs = least_squares(residuals, np.zeros(len(start)), max_nfev=steps, verbose=2).x
@@ -119,11 +119,11 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"Held out, before: {summary(regrets(held_out))}")
         problems = [p._replace(seconds=contenders(p)) for p in problems]
         weights = fit(problems, options.only, options.steps)
-        cost.set_weights(weights)
+        core.set_weights(weights)
         print(f"Held out, after: {summary(regrets(held_out))}")
     finally:
-        planner.force(None)
-        cost.set_weights(fitted.WEIGHTS)
+        core.force_strategy(None)
+        core.set_weights(fitted.WEIGHTS)
     save(weights, options.output)
 
 

@@ -4,30 +4,30 @@ import os
 
 import numpy as np
 
-from tensorops._ext import blas, runtime
+from tensorops._ext import core, openblas
 from tensorops._version import __version__
 
 
 def get_num_threads() -> int:
     """The most threads that one call uses."""
-    return runtime.get_threads()
+    return core.get_threads()
 
 
 def set_num_threads(n: int) -> None:
     """Let each call use up to `n` threads. The setting is shared by the whole process."""
     if isinstance(n, bool) or not isinstance(n, (int, np.integer)):
         raise TypeError(f"set_num_threads: n must be an integer, not {n!r}")
-    if not 1 <= n <= runtime.THREAD_LIMIT:
-        raise ValueError(f"set_num_threads: n must be from 1 to {runtime.THREAD_LIMIT}, not {n}")
-    runtime.set_threads(int(n))
+    if not 1 <= n <= core.THREAD_LIMIT:
+        raise ValueError(f"set_num_threads: n must be from 1 to {core.THREAD_LIMIT}, not {n}")
+    core.set_threads(int(n))
 
 
 def show_config() -> None:
     """Print the BLAS, the SIMD variant and the thread count."""
     print(f"tensorops {__version__}")
-    print(f"BLAS: {blas.description()}")
-    print(f"SIMD: {runtime.get_variant()} (of {', '.join(runtime.variants())})")
-    shared = "BLAS is held at one" if blas.can_hold_threads() else "BLAS runs its own"
+    print(f"BLAS: {openblas.description()}")
+    print(f"SIMD: {core.get_variant()} (of {', '.join(core.variants())})")
+    shared = "BLAS is held at one" if core.can_hold_blas() else "BLAS runs its own"
     print(f"threads: {get_num_threads()} ({shared})")
 
 
@@ -46,4 +46,4 @@ def default_threads() -> int:
     return os.cpu_count() or 1
 
 
-set_num_threads(min(default_threads(), runtime.THREAD_LIMIT))
+set_num_threads(min(default_threads(), core.THREAD_LIMIT))

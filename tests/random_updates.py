@@ -12,7 +12,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 import tensorops as to
-from tensorops._ext import planner, runtime
+from tensorops._ext import core
 from tensorops._ext.engine import labelled_plan, labelled_update
 
 FAST_TYPES = ("f8", "f4", "c16", "c8")
@@ -29,17 +29,17 @@ BINARY_ROLES = (*("ab", "ac", "bc") * 5, "abc", "abc", "abc", "a", "b", "c", "aa
 @contextlib.contextmanager
 def engine_settings(strategy=None, variant=None, cache=0, threads=None):
     """Force a strategy wherever it applies, a SIMD variant, a cache size and a thread count."""
-    old_variant, old_threads = runtime.get_variant(), to.get_num_threads()
+    old_variant, old_threads = core.get_variant(), to.get_num_threads()
     try:
-        planner.force(strategy)
-        runtime.set_variant(variant or old_variant)
-        runtime.set_miniature(cache)
+        core.force_strategy(strategy)
+        core.set_variant(variant or old_variant)
+        core.plan_for_cache(cache or None)
         to.set_num_threads(threads or old_threads)
         yield
     finally:
-        planner.force(None)
-        runtime.set_variant(old_variant)
-        runtime.set_miniature(0)
+        core.force_strategy(None)
+        core.set_variant(old_variant)
+        core.plan_for_cache(None)
         to.set_num_threads(old_threads)
 
 

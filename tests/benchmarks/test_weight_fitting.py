@@ -9,7 +9,7 @@ from random_updates import engine_settings
 from benchmarks import fit_weights, time_strategies
 from benchmarks.harness import ours
 from benchmarks.harness.case import Case
-from tensorops._ext import cost, fitted
+from tensorops._ext import core, fitted
 
 STRATEGIES = ("matrix", "matrix+pack_b", "scalar", "blas+pack_abc")
 
@@ -18,12 +18,12 @@ STRATEGIES = ("matrix", "matrix+pack_b", "scalar", "blas+pack_abc")
 def usual_planner():
     with engine_settings():
         yield
-    cost.set_weights(fitted.WEIGHTS)
+    core.set_weights(fitted.WEIGHTS)
 
 
 def rows_timed_by(weights):
     """Timings from a machine that the model describes exactly, with these weights."""
-    cost.set_weights(weights)
+    core.set_weights(weights)
     for extent in range(8, 28, 2):
         case = Case("", "abc,dbe->adce", dict.fromkeys("abcde", extent), interface="einsum")
         row = {"case": asdict(case), "seconds": {}}

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from random_updates import FAST_TYPES, engine_settings, small_integers
 
-from tensorops._ext import runtime
+from tensorops._ext import core
 from tensorops._ext.engine import labelled_plan, labelled_update
 
 RUNS = [*range(2, 210), 385, 401]  # past the widest block of float32 lanes, and past two
@@ -41,7 +41,7 @@ def check(strategy, spec, C, inputs, beta, **conjugations):
     assert_array_equal(C, expected)
 
 
-@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("variant", core.variants())
 @pytest.mark.parametrize("dtype", FAST_TYPES)
 @pytest.mark.parametrize("strategy", KERNELS)
 def test_every_remainder(strategy, dtype, variant):
@@ -55,7 +55,7 @@ def test_every_remainder(strategy, dtype, variant):
             check(strategy, spec, small_integers(2, (i,), dtype), inputs, beta=number % 3 - 1)
 
 
-@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("variant", core.variants())
 def test_a_dots_overlapping_last_vector_adds_no_nan_beside_an_infinity(variant):
     with engine_settings("dot", variant):
         for position in range(11):

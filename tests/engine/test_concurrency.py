@@ -10,7 +10,7 @@ from engine_calls import run_python
 from random_updates import CACHES, FAST_TYPES, engine_settings, random_update
 
 import tensorops as to
-from tensorops._ext import planner, runtime
+from tensorops._ext import core
 from tensorops._ext.engine import labelled_update
 
 CALLERS = 8
@@ -45,8 +45,8 @@ def test_settings_may_change_during_calls():
     def meddle(rng):
         while not done.wait(0.001):
             to.set_num_threads(rng.randint(1, 4))
-            runtime.set_variant(rng.choice(runtime.variants()))
-            runtime.set_miniature(rng.choice(CACHES))
+            core.set_variant(rng.choice(core.variants()))
+            core.plan_for_cache(rng.choice(CACHES) or None)
 
     with engine_settings(), ThreadPoolExecutor(1) as pool:
         meddler = pool.submit(meddle, random.Random(0))
@@ -89,7 +89,7 @@ def moved_to(X, offset):
     return copy
 
 
-@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("variant", core.variants())
 @pytest.mark.parametrize("dtype", ["c8", "c16"])
 def test_the_same_bits_at_any_address(variant, dtype):
     values = np.random.default_rng(0)
@@ -101,7 +101,7 @@ def test_the_same_bits_at_any_address(variant, dtype):
         to.einsum_(D, "ik,kj->ij", left, right, alpha=0.3 + 0.7j)
         return C.tobytes(), D.tobytes()
 
-    for strategy in planner.STRATEGIES:
+    for strategy in core.STRATEGIES:
         with engine_settings(strategy, variant):
             assert len({results(offset) for offset in (0, 8, 16, 48)}) == 1, strategy
 

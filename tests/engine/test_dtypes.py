@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from random_updates import FAST_TYPES, OTHER_TYPES, engine_settings, small_integers
 
 import tensorops as to
-from tensorops._ext import planner, runtime
+from tensorops._ext import core
 from tensorops._ext.engine import labelled_update
 
 SUM_STRATEGIES = [None, "blas", "matrix", "lanes", "dot", "scalar"]
@@ -109,14 +109,14 @@ def test_float16_is_summed_in_float32():
     assert to.tensortrace(large, (), ROWS) == 60_000
 
 
-@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("variant", core.variants())
 @pytest.mark.parametrize("dtype", ["f4", "c16"])
 @pytest.mark.parametrize("special", [np.nan, np.inf])
 def test_a_special_value_reaches_just_its_own_results(variant, dtype, special):
     A, B = np.ones((19, 11), dtype), np.ones((11, 13), dtype)
     A[5, -1] = B[0, -1] = special
     clean = np.outer(np.arange(19) != 5, np.arange(13) != 12)
-    for strategy in planner.STRATEGIES:
+    for strategy in core.STRATEGIES:
         with engine_settings(strategy, variant, cache=2048):
             C, sums = matmul(A, B), labelled_update("sum", np.empty(19, dtype), (0,), A, (0, 1))
         assert_array_equal(np.isfinite(C), clean, strategy)

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from random_updates import FAST_TYPES, engine_settings, small_integers
 
 import tensorops as to
-from tensorops._ext import general, planner
+from tensorops._ext import core, general
 from tensorops._ext.engine import labelled_plan
 
 MIB = 2**20
@@ -44,7 +44,7 @@ def huge_plan(rng):
 @pytest.mark.parametrize("cache", [0, 2 * MIB], ids=["this cache", "the largest cache"])
 def test_scratch_is_at_most_32_mib_a_thread(threads, cache):
     rng, buffered = random.Random(threads), 0
-    for strategy in [None] * 20 + list(planner.STRATEGIES):
+    for strategy in [None] * 20 + list(core.STRATEGIES):
         with engine_settings(strategy, cache=cache, threads=threads):
             for _ in range(15):
                 plan = huge_plan(rng)
@@ -95,8 +95,9 @@ def test_the_plan_cache_is_bounded():
             labelled_plan(as_strided(x, (m, n), (8 * n, 8)), (0, 1), x[:m], (0,), x[:n], (1,))
 
     with engine_settings():  # a change of settings empties the cache
-        full = traced_bytes(lambda: plan_shapes(range(2, 62)))[0]
-    with engine_settings():
-        overfull = traced_bytes(lambda: plan_shapes(range(2, 182)))[0]
+        plan_shapes(range(2, 12))
+        assert core.cached_plans()[0] == 980
+        plan_shapes(range(2, 200))
+        count, size = core.cached_plans()
+        assert 5000 < count <= 16384 and size <= 32 * MIB
         assert_array_equal(matmul_(np.empty_like(A), A, A), A @ A)
-    assert 100_000 < overfull < 1.6 * full

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from engine_calls import ROWS, matmul_, traced_bytes
+from engine_calls import ROWS, matmul_
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
@@ -12,9 +12,9 @@ from numpy.testing import assert_array_equal
 from random_updates import FAST_TYPES, engine_settings, small_integers
 
 import tensorops as to
-from tensorops._ext import planner, runtime
-from tensorops._ext.engine import labelled_update
-from tensorops._ext.overlap import overlaps_itself
+from tensorops._ext import core
+from tensorops._ext.engine import labelled_plan, labelled_update
+from tensorops._ext.overlap import overlaps, overlaps_itself
 
 on_both_paths = pytest.mark.parametrize("dtype", ["f8", "c8", "i8"])
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
@@ -76,8 +76,8 @@ def test_views_of_another_dtype(n):
     assert_array_equal(to.tensorcopy_(x.view(x.dtype.newbyteorder()), x, (0,)), expected)
 
 
-@pytest.mark.parametrize("variant", runtime.variants())
-@pytest.mark.parametrize("strategy", [s for s in planner.STRATEGIES if s.startswith("copy")])
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("strategy", [s for s in core.STRATEGIES if s.startswith("copy")])
 def test_each_element_updated_from_itself(variant, strategy):
     """This takes no copy, so no kernel may read an element that it has written."""
     with engine_settings(strategy, variant, cache=1024, threads=2):
@@ -122,17 +122,38 @@ def test_any_three_windows_of_one_array(rng, dtype, side):
 def test_disjoint_blocks_are_not_copied(blocks):
     C, A = blocks(small_integers(0, (800, 800)))
     expected = A @ A
-    assert traced_bytes(lambda: matmul_(C, A, A))[1] < A.nbytes / 10
-    assert_array_equal(C, expected)
+    assert copied_bytes(C, (0, 2), A, (0, 1), A, (1, 2)) == 0
+    assert_array_equal(matmul_(C, A, A), expected)
 
 
 def test_only_what_must_be_is_copied():
     C = np.ones((400, 400))
     row = np.broadcast_to(C[0], C.shape)
-    assert traced_bytes(lambda: to.tensoradd_(C, C, (0, 1)))[1] < C.nbytes / 10
-    assert traced_bytes(lambda: to.tensoradd_(C, row, (0, 1)))[1] < C.nbytes / 10
-    assert C.nbytes <= traced_bytes(lambda: matmul_(C, C, C))[1] < 1.1 * C.nbytes
-    assert to.tensortrace(C, (), ROWS) == 400 * 400 * 16
+    assert copied_bytes(C, (0, 1), C, (0, 1)) == 0
+    assert copied_bytes(C, (0, 1), row, (0, 1)) == C[0].nbytes
+    assert copied_bytes(C, (0, 2), C, (0, 1), C, (1, 2)) == C.nbytes
+    to.tensoradd_(C, C, (0, 1))
+    to.tensoradd_(C, row, (0, 1))
+    assert to.tensortrace(matmul_(C, C, C), (), ROWS) == 400 * 400 * 16
+
+
+def copied_bytes(*update):
+    return labelled_plan(*update, apart=False)["copied_bytes"]
+
+
+def test_overlap_agrees_with_numpys_exact_answer():
+    rng, memory, found = np.random.default_rng(0), np.zeros(4096, np.uint8), set()
+
+    def view():
+        rank = rng.integers(4)
+        shape, strides = rng.integers(1, 6, rank), rng.integers(-60, 60, rank)
+        return np.ndarray(shape, rng.choice(list("bfD")), memory, rng.integers(1900, 2100), strides)
+
+    for _ in range(20_000):
+        first, second = view(), view()
+        found.add(expected := np.shares_memory(first, second))
+        assert overlaps(first, second) == expected
+    assert found == {False, True}
 
 
 @seeded

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from random_updates import engine_settings
 
 import tensorops as to
-from tensorops._ext import runtime
+from tensorops._ext import core
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/reference_vectors.json").read_text())
 ARGUMENTS = {
@@ -34,7 +34,7 @@ def check(entry, **options):
     assert_array_equal(C, tensor(entry["out"]["C"]), strict=True)
 
 
-@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("variant", core.variants())
 @pytest.mark.parametrize("cache", [0, 1024])
 def test_forward_results(variant, cache):
     assert len(REFERENCE) == 150

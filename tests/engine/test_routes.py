@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from random_updates import CACHES, FAST_TYPES, OTHER_TYPES, engine_settings, random_update
 
 import tensorops as to
-from tensorops._ext import general, planner, runtime
+from tensorops._ext import core, general
 from tensorops._ext.engine import labelled_update
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -19,7 +19,7 @@ randoms = st.randoms(use_true_random=False)
 
 # Only x86 has stores that bypass the cache.
 STREAMS = platform.machine().lower() in ("x86_64", "amd64")
-STRATEGIES = [name for name in planner.STRATEGIES if STREAMS or "stream" not in name]
+STRATEGIES = [name for name in core.STRATEGIES if STREAMS or "stream" not in name]
 
 # For each route, the labels of an update and a strategy that together lead there.
 ROUTES = {
@@ -55,7 +55,7 @@ def check_until(count, wanted, draw):
     pytest.fail("too few of the updates were planned as wanted")
 
 
-@pytest.mark.parametrize("variant", runtime.variants())
+@pytest.mark.parametrize("variant", core.variants())
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("tiled", [False, True], ids=["whole", "tiled"])
 def test_each_strategy(strategy, variant, tiled):
@@ -98,7 +98,7 @@ def test_sums_split_between_threads(strategy):
 @given(
     randoms,
     st.none() | st.sampled_from(STRATEGIES),
-    st.sampled_from(runtime.variants()),
+    st.sampled_from(core.variants()),
     st.sampled_from(CACHES),
     st.integers(1, 4),
     st.sampled_from([30, 2000, 40_000]),

@@ -9,7 +9,7 @@ from engine_calls import run_python
 from random_updates import engine_settings
 
 import tensorops as to
-from tensorops._ext import runtime
+from tensorops._ext import core
 from tensorops._ext.engine import labelled_plan
 from tensorops._settings import default_threads
 
@@ -62,7 +62,7 @@ def test_a_bad_default_thread_count(text, monkeypatch):
     ("variables", "variant", "threads"),
     [
         ({"TENSOROPS_SIMD": "baseline", "TENSOROPS_NUM_THREADS": "5"}, "baseline", 5),
-        ({"OMP_NUM_THREADS": "1000"}, runtime.variants()[-1], runtime.THREAD_LIMIT),
+        ({"OMP_NUM_THREADS": "1000"}, core.variants()[-1], core.THREAD_LIMIT),
     ],
 )
 def test_the_environment_is_read_at_import(variables, variant, threads):
@@ -85,5 +85,5 @@ def test_show_config_reports_the_present_settings(capsys):
     version, blas, simd, threads = capsys.readouterr().out.splitlines()
     assert version == f"tensorops {to.__version__}" and re.match(r"\d+\.\d+", to.__version__)
     assert re.match(r"BLAS: \w", blas)
-    assert simd.startswith(f"SIMD: {runtime.get_variant()} ")
+    assert simd.startswith(f"SIMD: {core.get_variant()} ")
     assert threads.startswith("threads: 7 ")

@@ -23,13 +23,13 @@ from random_updates import (
     small_integers,
 )
 
-from tensorops._ext import planner, runtime
+from tensorops._ext import core
 
 SETTINGS_PER_UPDATE = 8
 SIZES = (30, 300, 300, 3000, 3000, 3000, 20_000)
-COPIES = [name for name in planner.STRATEGIES if name.startswith("copy")]
-SUMS = [name for name in planner.STRATEGIES if "_sum" in name]
-PRODUCTS = [name for name in planner.STRATEGIES if name not in COPIES + SUMS]
+COPIES = [name for name in core.STRATEGIES if name.startswith("copy")]
+SUMS = [name for name in core.STRATEGIES if "_sum" in name]
+PRODUCTS = [name for name in core.STRATEGIES if name not in COPIES + SUMS]
 
 
 class OverlappingUpdate(Update):
@@ -80,7 +80,7 @@ def run_seed(seed):
     family = PRODUCTS if update.B is not None else SUMS if sums else COPIES
     seen = collections.Counter()
     for strategy in (None, *rng.choices(family, k=SETTINGS_PER_UPDATE - 1)):
-        setting = strategy, rng.choice(runtime.variants()), rng.choice(CACHES), rng.randint(1, 3)
+        setting = strategy, rng.choice(core.variants()), rng.choice(CACHES), rng.randint(1, 3)
         with engine_settings(*setting):
             seen[update.plan().get("strategy", "scale")] += 1
             try:
@@ -102,7 +102,7 @@ def main():
         seen += run_seed(seed)
         if seen.total() >= options.cases:
             break
-    rarest = min(planner.STRATEGIES, key=seen.__getitem__)
+    rarest = min(core.STRATEGIES, key=seen.__getitem__)
     print(f"\n{seen.total()} cases passed; the rarest strategy, {rarest}, ran {seen[rarest]} times")
 
 

@@ -15,7 +15,7 @@ from scipy.linalg import cython_blas
 from threadpoolctl import ThreadpoolController
 
 import tensorops as to
-from tensorops._ext import planner
+from tensorops._ext import core
 
 PAIR = (0,), (1,)
 # Not the serial OpenBLAS that PySCF loads, whose count is always 1.
@@ -34,7 +34,7 @@ def multiplies(side=120):
 
 def start_endless_update():
     """In a daemon thread. Returns once it holds BLAS, which must be at several threads."""
-    planner.force("blas")
+    core.force_strategy("blas")
     threading.Thread(target=run, args=[matrix_sum(300, 10**6)], daemon=True).start()
     while 1 not in counts():
         time.sleep(0.001)

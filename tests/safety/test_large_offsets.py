@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from random_updates import engine_settings, random_update, small_integers
 
 import tensorops as to
-from tensorops._ext import planner
+from tensorops._ext import core
 from tensorops._ext.engine import labelled_plan
 
 LONG = 2**31 + 11
@@ -35,7 +35,7 @@ def spread_at_random(rng, values):
     return spread_out(values, axis, reach // (values.shape[axis] - 1) + rng.randrange(1, 9))
 
 
-@pytest.mark.parametrize("strategy", planner.STRATEGIES)
+@pytest.mark.parametrize("strategy", core.STRATEGIES)
 def test_offsets_on_every_strategy(strategy):
     rng = random.Random(strategy)
     roles = ("ab", "ac", "bc", "abc")

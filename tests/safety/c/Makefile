@@ -1,10 +1,10 @@
 # The C code on its own, without Python. The top Makefile runs these from the checkout's root.
 
 OUT := build/c
-KERNELS := _ext/c/variants.c $(wildcard _ext/c/variants/*.c) tests/safety/c/check_kernels.c
-THREADS := _ext/c/pool.c _ext/c/gate.c tests/safety/c/check_threads.c
-HEADERS := $(wildcard _ext/c/*.h)
-FLAGS := -O2 -ffp-contract=fast -Wall -Werror -I_ext/c
+KERNELS := $(wildcard _ext/kernels/variants/*.c) tests/safety/c/check_kernels.c
+THREADS := _ext/platform/pool.c _ext/platform/gate.c tests/safety/c/check_threads.c
+HEADERS := $(wildcard _ext/kernels/*.h _ext/platform/*.h)
+FLAGS := -O2 -ffp-contract=fast -Wall -Werror -I_ext/kernels -I_ext/platform
 
 CC_clang := clang
 CC_aarch64 := aarch64-linux-gnu-gcc

@@ -24,14 +24,14 @@ typedef struct {
     int run_in;          /* the arrays that have the run */
     Offsets tables[4][MOST_ROWS];
     Loops loops;
-    Update update;
+    Factors factors;
 } Case;
 
 static char *fences[3];
 
 static int draw(int low, int high) { return low + rand() % (high - low + 1); }
 static ptrdiff_t item_bytes(int type) { return (type & DOUBLE ? 8 : 4) * (type & COMPLEX ? 2 : 1); }
-static bool has_b(KernelKind kind) { return kind >= LANES; }
+static bool has_b(KernelKind kind) { return TRAITS[kind].multiplies; }
 
 static double complex get(const char *p, int type)
 {
@@ -121,7 +121,7 @@ static void lay_out(Case *t, int vector_bytes)
     else
         t->loops.rows = add_loop(t, 1, draw(1, most_rows), IN_A | IN_B | IN_C);
     t->loops.even_rows = t->loops.rows.count > 1 && draw(0, 1);
-    const int most_terms = t->kind < LANES_SUM ? 1 : is_scalar ? 20 : 4;
+    const int most_terms = !TRAITS[t->kind].sums ? 1 : is_scalar ? 20 : 4;
     t->loops.sums = add_loop(t, 3, draw(1, most_terms), IN_A | IN_B);
     t->loops.outer = add_loop(t, 0, draw(1, 2), IN_A | IN_B | IN_C);
     t->loops.source = t->type[A];
@@ -131,7 +131,7 @@ static void draw_factors(Case *t)
 {
     const int imaginary = t->type[C] & COMPLEX || t->kind == CONVERT ? draw(0, 1) : 0;
     const int reads = t->kind == STREAM_RUNS ? 0 : draw(0, 1);
-    t->update = (Update){
+    t->factors = (Factors){
         .alpha = {draw(-2, 2), imaginary * draw(-1, 1)},
         .beta = {reads * draw(-1, 2), t->type[C] & COMPLEX ? reads * draw(-1, 1) : 0},
         .conj_a = t->type[A] & COMPLEX && draw(0, 1),
@@ -150,15 +150,15 @@ static double complex plain_sum(const Case *t, const char *a, const char *b)
             double complex x = get(a + term->a + j * item_bytes(t->type[A]), t->type[A]), y = 1;
             if (has_b(t->kind))
                 y = get(b + term->b + j * item_bytes(t->type[B]), t->type[B]);
-            sum += (t->update.conj_a ? conj(x) : x) * (t->update.conj_b ? conj(y) : y);
+            sum += (t->factors.conj_a ? conj(x) : x) * (t->factors.conj_b ? conj(y) : y);
         }
     return sum;
 }
 
 static void plain_run(const Case *t, const char *a, const char *b, char *c, ptrdiff_t count)
 {
-    const double complex alpha = t->update.alpha[0] + t->update.alpha[1] * I;
-    const double complex beta = t->update.beta[0] + t->update.beta[1] * I;
+    const double complex alpha = t->factors.alpha[0] + t->factors.alpha[1] * I;
+    const double complex beta = t->factors.beta[0] + t->factors.beta[1] * I;
     for (ptrdiff_t i = 0; i < count; i++) {
         put(c, t->type[C], alpha * plain_sum(t, a, b) + (beta ? beta * get(c, t->type[C]) : 0));
         a += t->kind == MATRIX ? 0 : item_bytes(t->type[A]);
@@ -187,7 +187,7 @@ static void plain_kernel(const Case *t, const char *a, const char *b, char *c)
 static char *fill(const Case *t, int which)
 {
     const ptrdiff_t size = item_bytes(t->type[which]);
-    const bool unread = which == C && !t->update.beta[0] && !t->update.beta[1];
+    const bool unread = which == C && !t->factors.beta[0] && !t->factors.beta[1];
     char *array = fences[which] - t->length[which] * size;
     for (char *p = array; p < fences[which]; p += size)
         put(p, t->type[which], unread ? NAN : draw(-3, 3) + draw(-3, 3) * I);
@@ -204,7 +204,7 @@ static bool agrees(Kernel kernel, Case *t, int vector_bytes)
     const ptrdiff_t bytes = fences[C] - c;
     memcpy(expected, c, (size_t)bytes);
     plain_kernel(t, a, b, expected);
-    kernel(&t->loops, a, b, c, &t->update, &idle);
+    kernel(&t->loops, a, b, c, &t->factors, &idle);
     for (ptrdiff_t at = 0; at < bytes; at += item_bytes(t->type[C])) {
         double complex got = get(c + at, t->type[C]), wanted = get(expected + at, t->type[C]);
         if (got != wanted && !(isnan(creal(got)) && isnan(creal(wanted))))

@@ -1,0 +1,39 @@
+"""The engine: describe an update, plan it and run it. core.pxd is its interface.
+
+Only control.pxi, which sets it up, touches a Python object.
+"""
+
+from libc.limits cimport INT_MAX
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport uint64_t
+from libc.stdio cimport snprintf
+from libc.stdlib cimport calloc, free, labs, malloc
+from libc.string cimport memcmp, memcpy, memmove, memset
+from posix.stdlib cimport posix_memalign
+
+include "core/externs.pxi"
+include "core/machine.pxi"
+include "core/faults.pxi"
+include "core/problem.pxi"
+include "core/overlap.pxi"
+
+include "core/plan/draft.pxi"
+include "core/plan/tiling.pxi"
+include "core/plan/nest.pxi"
+include "core/plan/gemm.pxi"
+include "core/plan/stages.pxi"
+include "core/plan/traffic.pxi"
+include "core/plan/weights.pxi"
+include "core/plan/cost.pxi"
+include "core/plan/choice.pxi"
+include "core/plan/tables.pxi"
+include "core/plan/schedule.pxi"
+
+include "core/run/blas.pxi"
+include "core/run/driver.pxi"
+include "core/run/scratch.pxi"
+
+include "core/cache.pxi"
+include "core/thread.pxi"
+include "core/job.pxi"
+include "core/control.pxi"

@@ -1,0 +1,129 @@
+# The C code in kernels/ and platform/. Its headers explain it.
+
+cdef extern from "kernels.h" nogil:
+    enum: CACHE_LINE, SHORT_DOT
+
+    int LANES_VECTORS(int vector_bytes)
+    int SCALAR_TERMS(bint product)
+
+    ctypedef struct Region:
+        const char* origin
+        const Py_ssize_t* next
+        const Py_ssize_t* end
+
+    ctypedef struct Lookahead:
+        Region regions[3]
+        int pending
+        Py_ssize_t budget
+
+    ctypedef struct Offsets:
+        Py_ssize_t a
+        Py_ssize_t lanes
+        Py_ssize_t b
+        Py_ssize_t c
+
+    ctypedef struct Loop:
+        Py_ssize_t count
+        const Offsets* at
+
+    ctypedef struct Loops:
+        Loop outer
+        Loop rows
+        Loop columns
+        Loop sums
+        Py_ssize_t run
+        int source
+        bint even_rows
+        bint along_a
+
+    ctypedef struct Factors:
+        double alpha[2]
+        double beta[2]
+        bint conj_a
+        bint conj_b
+
+    enum:
+        COPY_RUNS, STREAM_RUNS, TRANSPOSE, GATHER, CONVERT
+        LANES_SUM, DOT_SUM, SCALAR_SUM
+        LANES, DOT, SCALAR, MATRIX
+        KERNEL_KINDS, BLAS, COPY, METHODS
+
+    enum: A_BIT, B_BIT, C_BIT, AB_BITS
+
+    ctypedef struct Traits:
+        const char* method
+        bint multiplies
+        bint sums
+        int run
+        int packs
+        bint swaps
+        bint streams
+        bint rereads
+        int most_terms
+        int long_run
+        double overlapped
+
+    const Traits TRAITS[METHODS]
+
+    ctypedef void (*Kernel)(
+        const Loops*, const char*, const char*, char*, const Factors*, Lookahead*
+    ) noexcept nogil
+
+    ctypedef struct KernelSet:
+        Kernel by_kind[KERNEL_KINDS][2]
+        Kernel mixed_matrix
+
+    ctypedef struct Variant:
+        const char* name
+        int vector_bytes
+        int block_rows
+        bint streams
+        const KernelSet* sets[2]
+
+    const Variant* tensorops_variant(int index)
+
+
+cdef extern from "pool.h" nogil:
+    void tensorops_pool_run(
+        int helpers, double seconds, void (*work)(void*, int) noexcept nogil,
+        void (*waiting)(void*) noexcept nogil, void* job,
+    )
+    double tensorops_clock()
+    Py_ssize_t shared_increment(Py_ssize_t* counter)
+    Py_ssize_t shared_read(const Py_ssize_t* counter)
+
+
+cdef extern from "sharing.h" nogil:
+    int install_threads(void (*forget)(void*) noexcept nogil)
+    void lock_shared()
+    void unlock_shared()
+    void* get_thread_data()
+    int set_thread_data(void* data)
+    Py_ssize_t shared_add(Py_ssize_t* counter, Py_ssize_t change)
+
+
+cdef extern from "gate.h" nogil:
+    void tensorops_gate_enter()
+    void tensorops_gate_leave()
+    void tensorops_gate_shut_for_good()
+
+
+cdef extern from "hold.h" nogil:
+    enum: BLAS_BUFFER_MIB, MOST_BLAS_CALLERS
+
+    ctypedef struct BlasControls:
+        int (*get_threads)() noexcept nogil
+        void (*set_threads)(int) noexcept nogil
+        void* (*take_buffer)(int) noexcept nogil
+        void (*return_buffer)(void*) noexcept nogil
+        int most_callers
+
+    int tensorops_hold_install(const BlasControls* controls)
+    bint tensorops_hold_blas(int threads)
+    void tensorops_release_blas(int threads)
+
+
+cdef extern from "pages.h" nogil:
+    const bint SANITIZED
+    long second_level_cache()
+    int prefer_huge_pages(void* memory, size_t size)

@@ -1,0 +1,129 @@
+# How a draft moves through memory: its runs, its revisits, and what it fetches ahead.
+
+
+# The memory of one array's tile.
+cdef struct Runs:
+    int leading  # how many of the array's axes, fastest first, make up one run
+    Py_ssize_t bytes
+    Py_ssize_t count
+
+
+# Bytes. A copy gains from our fetches for longer runs than the other kernels do.
+cdef enum:
+    LONG_COPIED_RUN = 32768
+
+
+cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) noexcept nogil:
+    """Axes belong to one run for as long as their steps skip no cache line."""
+    cdef const AxisOrder* order = &survey.order[which]
+    cdef Runs runs = Runs(0, item_bytes(survey.dtype[which]), 1)
+    cdef Py_ssize_t stride
+    cdef int i
+    for i in range(order.count):
+        stride = labs(survey.axes[order.at[i]].stride[which])
+        if runs.leading == i and stride < runs.bytes + CACHE_LINE:
+            runs.leading += 1
+            runs.bytes += (extents[order.at[i]] - 1) * stride
+        else:
+            runs.count *= extents[order.at[i]]
+    return runs
+
+
+cdef double bytes_in_cache(Runs runs) noexcept nogil:
+    """On average, a run's two ends take one more line."""
+    return runs.count * <double>(runs.bytes + CACHE_LINE)
+
+
+cdef double visits(const Draft* draft, int which) noexcept nogil:
+    """How many times an array's tile changes."""
+    cdef const Survey* survey = draft.survey
+    cdef double count = tiles_in(draft, ALL_GROUPS)
+    cdef int i, axis
+    cdef bint follows_sum = False
+    for axis in range(survey.rank):
+        if not has(survey, OUT, axis) and has(survey, which, axis) and tile_count(draft, axis) > 1:
+            follows_sum = True
+    # Divide by the innermost loops, for as long as they leave the array where it is.
+    for i in range(draft.sweep.count + 1):
+        if i == (draft.stationary_sweeps if draft.sums_outside else 0):
+            if follows_sum:
+                break
+            count /= tiles_in(draft, SUMMED_GROUPS)
+        if i == draft.sweep.count or has(survey, which, draft.sweep.at[i]):
+            break
+        count /= tile_count(draft, draft.sweep.at[i])
+    return count
+
+
+cdef double share_of_full(const Draft* draft, int stage) noexcept nogil:
+    """The mean size of a stage's tiles, as a share of a full one's."""
+    cdef const Survey* survey = draft.survey
+    cdef double share = 1
+    cdef int axis
+    for axis in range(survey.rank):
+        if draft.tile[axis] < survey.axes[axis].extent and (
+            stage == MAIN or has(survey, stage, axis)
+        ):
+            share *= survey.axes[axis].extent / <double>(draft.tile[axis] * tile_count(draft, axis))
+    return share
+
+
+cdef double crowding(const Draft* draft, int which) noexcept nogil:
+    """How many of the tile's lines compete for one set of the private cache, which has 16 ways."""
+    cdef const AxisOrder* order = &draft.survey.order[which]
+    cdef const Axis* axes = &draft.survey.axes[0]
+    cdef Py_ssize_t stride, period, way = draft.survey.machine.cache_bytes // 16
+    cdef double lines, most = 0
+    cdef int i, j
+    for i in range(order.count):
+        stride = axes[order.at[i]].stride[which]
+        period = min(stride & -stride, way)
+        if period < 8 * CACHE_LINE:
+            continue
+        lines = period / <double>way
+        for j in range(order.count):
+            if axes[order.at[j]].stride[which] & (period - 1) == 0:
+                lines *= draft.tile[order.at[j]]
+        most = max(most, lines)
+    return most
+
+
+cdef double touched_bytes(const Survey* survey) noexcept nogil:
+    """The memory that the problem touches. A strided element takes a cache line of its own."""
+    cdef double total = 0, size
+    cdef int which
+    for which in range(3):
+        size = survey.bytes[which]
+        if survey.order[which].count:
+            size *= min(
+                labs(survey.axes[survey.order[which].at[0]].stride[which]), <Py_ssize_t>CACHE_LINE
+            ) / <double>item_bytes(survey.dtype[which])
+        total += size
+    return total
+
+
+cdef Py_ssize_t shared_run(const Draft* draft) noexcept nogil:
+    """The bytes that the tile takes along an axis that is the fastest of both A and C."""
+    cdef const AxisOrder* order = &draft.survey.order[0]
+    if not order[IN_A].count or order[IN_A].at[0] != order[OUT].at[0]:
+        return 0
+    return draft.tile[order[OUT].at[0]] * item_bytes(draft.survey.dtype[OUT])
+
+
+cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
+    """Whether the array's next tile is to be fetched during the present one."""
+    cdef const Survey* survey = draft.survey
+    cdef double cache = survey.machine.cache_bytes
+    cdef int method = draft.strategy.method
+    cdef const Traits* traits = &TRAITS[method]
+    if touched_bytes(survey) < traits.overlapped * cache:
+        return False
+    if traits.long_run and runs.bytes >= traits.long_run and not draft.strategy.packed:
+        return False
+    if method == COPY and not draft.strategy.packed and shared_run(draft) >= LONG_COPIED_RUN:
+        return False
+    if bytes_in_cache(runs) > cache / 2:  # it would push out the present one
+        return False
+    return (
+        method != BLAS and touched_bytes(survey) > 2 * cache and survey.bytes[which] > 0.1 * cache
+    )

@@ -1,0 +1,68 @@
+/* The interface of the tile kernels. They know nothing of axes: they follow tables of offsets. */
+#ifndef TENSOROPS_KERNELS_H
+#define TENSOROPS_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "catalogue.h"
+#include "lookahead.h"
+
+/* Where one step of a loop lies in each array, in bytes. */
+typedef struct {
+    union {
+        ptrdiff_t a;
+        ptrdiff_t lanes; /* the columns of MATRIX do not move in A, and give their width here */
+    };
+    ptrdiff_t b, c;
+} Offsets;
+
+typedef struct {
+    ptrdiff_t count;
+    const Offsets *at;
+} Loop;
+
+/* Every kernel runs `outer` around `rows`. catalogue.h says what happens inside. */
+typedef struct {
+    Loop outer, rows, columns, sums;
+    ptrdiff_t run; /* how many elements lie side by side in each array that has them */
+    int source;    /* for CONVERT, the type of A: bit 0 is set for double, bit 1 for complex */
+    bool even_rows; /* `rows` has several steps, all of one size */
+    bool along_a;  /* TRANSPOSE follows the runs of a, and jumps about in c, not the reverse */
+} Loops;
+
+/* c = beta·c + alpha·(the kernel's result). c is not read when beta is 0. */
+typedef struct {
+    double alpha[2], beta[2];
+    bool conj_a, conj_b;
+} Factors;
+
+typedef void (*Kernel)(const Loops *, const char *a, const char *b, char *c, const Factors *,
+                       Lookahead *);
+
+/* The kernels of one precision and instruction set. */
+typedef struct {
+    Kernel by_kind[KERNEL_KINDS][2]; /* real, complex */
+    Kernel mixed_matrix;             /* MATRIX with a real a and complex b and c */
+} KernelSet;
+
+typedef struct {
+    const char *name;
+    int vector_bytes;
+    int block_rows;           /* MATRIX keeps this many real rows of three vectors in registers */
+    bool streams;             /* STREAM_RUNS bypasses the cache */
+    const KernelSet *sets[2]; /* float, double */
+} Variant;
+
+#define BLOCK_ROWS(vector_bytes) ((vector_bytes) == 64 ? 8 : 4)
+/* LANES keeps this many vectors of sums in registers. */
+#define LANES_VECTORS(vector_bytes) ((vector_bytes) == 64 ? 12 : 6)
+/* Up to this many vectors, DOT sums in one chain: the next results hide its latency. */
+#define SHORT_DOT 12
+/* SCALAR takes as many terms at a time as there are registers for their pointers. */
+#define SCALAR_TERMS(product) ((product) ? 4 : 8)
+
+/* The variants that this processor runs, plainest first; NULL past the last. */
+const Variant *tensorops_variant(int index);
+
+#endif

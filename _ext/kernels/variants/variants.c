@@ -1,0 +1,39 @@
+/* Which kernels this processor can run. */
+#include "../kernels.h"
+
+extern const KernelSet tensorops_baseline_float, tensorops_baseline_double;
+
+#ifdef __x86_64__
+
+extern const KernelSet tensorops_avx2_float, tensorops_avx2_double;
+extern const KernelSet tensorops_avx512_float, tensorops_avx512_double;
+
+static const Variant variants[] = {
+    {"baseline", 16, BLOCK_ROWS(16), true, {&tensorops_baseline_float, &tensorops_baseline_double}},
+    {"avx2", 32, BLOCK_ROWS(32), true, {&tensorops_avx2_float, &tensorops_avx2_double}},
+    {"avx512", 64, BLOCK_ROWS(64), true, {&tensorops_avx512_float, &tensorops_avx512_double}},
+};
+
+/* These checks include the operating system's support for the wider registers. */
+static int supported(void)
+{
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return 1;
+    return __builtin_cpu_supports("avx512f") ? 3 : 2;
+}
+
+#else
+
+static const Variant variants[] = {
+    {"baseline", 16, BLOCK_ROWS(16), false, {&tensorops_baseline_float, &tensorops_baseline_double}},
+};
+
+static int supported(void) { return 1; }
+
+#endif
+
+const Variant *tensorops_variant(int index)
+{
+    return index >= 0 && index < supported() ? &variants[index] : NULL;
+}

@@ -1,3 +1,0 @@
-STRATEGIES: tuple[str, ...]
-
-def force(strategy: str | None = None) -> None: ...
