@@ -12,6 +12,7 @@ TORCH := torch==2.13.0
 EXTRAS_test := [test]
 EXTRAS_test-all := [test,jax,torch,dask,autoray,cotengra,pyscf,quimb,tensorly]
 EXTRAS_test-oldest := [test]
+EXTRAS_lint := [lint]
 EXTRAS_bench := [bench]
 PINS_test-all := $(TORCH)
 PINS_test-oldest = $(shell $(PYTHON) .ci/requirements.py oldest)
@@ -21,8 +22,9 @@ PIP_INSTALL := -m pip install --quiet --no-compile
 CYTHON_SOURCES := $(shell find _ext -name '*.pyx' -o -name '*.px[di]')
 C_SOURCES := $(shell find _ext -name '*.[ch]')
 BUILT := build/editable/built
-TOOLS := .venv-build/ready .venv-lint/ready
-RUNTIMES := $(foreach name,demo test test-all test-oldest bench,.venv-$(name)/ready)
+MODULES := $(patsubst _ext/%.pyx,tensorops._ext.%,$(wildcard _ext/*.pyx))
+TOOLS := .venv-build/ready
+RUNTIMES := $(foreach name,demo lint test test-all test-oldest bench,.venv-$(name)/ready)
 COPIES := .venv-sanitize/ready .venv-test-newest/ready
 
 # Fresh memory reads as NaN, which shows in a result.
@@ -68,13 +70,16 @@ fuzz: .venv-test/ready $(BUILT)
 bench: .venv-bench/ready $(BUILT)
 	.venv-bench/bin/python -m benchmarks.compare $(ARGS)
 
-# mypy finds a package by its folder, so it is shown _ext/ under the name it is imported by.
-lint: .venv-lint/ready
+# mypy finds a package by its folder, so it is shown the stubs under the name they are imported by.
+lint: .venv-lint/ready $(BUILT)
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check --exclude '*.md' .
 	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(CYTHON_SOURCES)
-	mkdir -p build/typing/tensorops && ln -sfn ../../../_ext build/typing/tensorops/_ext
+	rm -rf build/typing && mkdir -p build/typing/tensorops/_ext
+	cp _ext/*.py _ext/*.pyi build/typing/tensorops/_ext
 	MYPYPATH=build/typing .venv-lint/bin/mypy -p tensorops -p tensorops._ext -p benchmarks -p examples
+	MYPYPATH=build/typing .venv-lint/bin/stubtest --allowlist .ci/stubtest-allowlist \
+		--ignore-missing-stub --mypy-config-file pyproject.toml --concise $(MODULES)
 
 dist-check: .venv-lint/ready
 	.ci/dist-check .venv-lint/bin/python

@@ -27,11 +27,18 @@ C_SOURCES = {"core": sorted([*SOURCES.glob("kernels/variants/*.c"), *SOURCES.glo
 # The kernels pick their instruction sets themselves, so there is no -march here. Vectorising
 # straight-line code would only move their address arithmetic into the vector registers.
 FLAGS = ["-O2", "-g0", "-ffp-contract=fast", "-ftree-vectorize", "-fno-tree-slp-vectorize"]
+FLAGS += ["-fvisibility=hidden", "-fno-plt"]
 LINK_FLAGS = []
 if SANITIZE:
     LINK_FLAGS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
     # Python's own flags make signed overflow wrap, which would hide it from UBSan.
     FLAGS = ["-Og", "-g1", "-fno-wrapv", "-fno-omit-frame-pointer", *LINK_FLAGS]
+
+MACROS = [
+    ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+    # Otherwise Cython tells frames apart by their line alone, and mixes up the included files.
+    ("CYTHON_CLINE_IN_TRACEBACK", "1"),
+]
 
 DIRECTIVES = {
     "language_level": 3,
@@ -91,10 +98,10 @@ def extension(source: Path) -> Extension:
     return Extension(
         f"tensorops._ext.{source.stem}",
         [str(source), *map(str, C_SOURCES.get(source.stem, []))],
-        depends=[str(header) for header in HEADERS] if source.stem in C_SOURCES else [],
+        depends=[str(header) for header in HEADERS],
         libraries=["m", "pthread"] if source.stem in C_SOURCES else [],
         include_dirs=[numpy.get_include(), *map(str, C_FOLDERS)],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        define_macros=MACROS,
         extra_compile_args=FLAGS,
         extra_link_args=LINK_FLAGS,
     )
@@ -114,6 +121,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
             compiler_directives=DIRECTIVES,
             nthreads=JOBS,
             quiet=True,
+            c_line_in_traceback=True,
         ),
         cmdclass={"build_ext": BuildExtensions},
         options={"build_ext": {"parallel": JOBS}},

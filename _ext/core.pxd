@@ -65,7 +65,6 @@ cdef struct Signature:
     bint conj[2]
     bint broadcast  # an input axis of size 1 may stand for any size
     bint real_part  # a real C takes the real part of a complex update
-    bint private    # no user can see C, so the write observer is not told
     Backend backend
 
 
@@ -146,7 +145,7 @@ cdef enum:
 cdef inline void clear_signature(Signature* signature) noexcept nogil:
     signature.labels[IN_A].count = signature.labels[IN_B].count = signature.labels[OUT].count = 0
     signature.conj[IN_A] = signature.conj[IN_B] = False
-    signature.broadcast = signature.real_part = signature.private = False
+    signature.broadcast = signature.real_part = False
     signature.backend = ANY_BACKEND
 
 

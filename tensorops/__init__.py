@@ -2,41 +2,46 @@
 
 import typing as _typing
 
+from tensorops import _released
 from tensorops._autodiff.custom import custom_vjp
-from tensorops._autodiff.einsum_forward import einsum_jvp
-from tensorops._autodiff.einsum_reverse import einsum_vjp
-from tensorops._autodiff.einsum_single import einsum_grad
-from tensorops._autodiff.one_element import OneElement
-from tensorops._autodiff.split import tensoradd_vjp_, tensorcontract_vjp_, tensortrace_vjp_
 from tensorops._autodiff.tracked import Tracked
 from tensorops._autodiff.transforms import Active, Duplicated, autodiff, grad, value_and_grad
-from tensorops._ext.derivatives import (
-    tensoradd_pullback_,
-    tensoradd_pushforward_,
-    tensorcontract_pullback_,
-    tensorcontract_pushforward_,
-    tensortrace_pullback_,
-    tensortrace_pushforward_,
-)
-from tensorops._ext.einsum import einsum, einsum_
-from tensorops._ext.primitives import (
+from tensorops._ext import calls as _calls
+from tensorops._ext.calls import (
+    einsum,
+    einsum_,
     tensoradd,
     tensoradd_,
+    tensoradd_pullback_,
+    tensoradd_pushforward_,
+    tensoradd_vjp_,
     tensorcontract,
     tensorcontract_,
+    tensorcontract_pullback_,
+    tensorcontract_pushforward_,
+    tensorcontract_vjp_,
     tensorcopy,
     tensorcopy_,
+    tensordot,
     tensorproduct,
     tensorproduct_,
     tensorscalar,
     tensortrace,
     tensortrace_,
+    tensortrace_pullback_,
+    tensortrace_pushforward_,
+    tensortrace_vjp_,
+    transpose,
 )
-from tensorops._ext.tensordot import tensordot, transpose
-from tensorops._ext.workspace import Workspace
+from tensorops._general import tiles as _general_path
+from tensorops._notation import calls as _planner
+from tensorops._notation.derivatives.forward import einsum_jvp
+from tensorops._notation.derivatives.reverse import einsum_vjp
+from tensorops._notation.derivatives.single import einsum_grad
 from tensorops._notation.explain import explain
-from tensorops._notation.expression import einsum_expression
+from tensorops._notation.expression import Expression, Workspace, einsum_expression
 from tensorops._notation.ncon import ncon
+from tensorops._one_element import OneElement
 from tensorops._settings import get_num_threads, set_num_threads, show_config
 from tensorops._version import __version__
 
@@ -46,6 +51,7 @@ if not _typing.TYPE_CHECKING:  # a type checker would take it to mean that every
 __all__ = [
     "Active",
     "Duplicated",
+    "Expression",
     "OneElement",
     "Tracked",
     "Workspace",
@@ -88,3 +94,8 @@ __all__ = [
     "transpose",
     "value_and_grad",
 ]
+
+_calls.hooks.notation, _calls.hooks.general = _planner, _general_path
+_released.restore_old_paths()
+for _name in set(__all__) - {"__version__"}:  # so that pickles and help() name public paths
+    globals()[_name].__module__ = __name__

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import tensorops as to
 from tensorops._ext import core
-from tensorops._ext.engine import labelled_plan, labelled_update
+from tensorops._ext.calls import labelled_plan, labelled_update
 
 FAST_TYPES = ("f8", "f4", "c16", "c8")
 OTHER_TYPES = ("?", "i1", "i4", "i8", "u1", "u8", "f2", "g", "G", "O", ">f8", ">c8", ">i4")

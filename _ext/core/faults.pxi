@@ -49,7 +49,9 @@ cdef Status refuse_terms(double terms, Fault* fault) noexcept nogil:
 
 
 cdef Status lack_memory(double size, const char* purpose, Fault* fault) noexcept nogil:
-    snprintf(fault.message, sizeof(fault.message), "cannot allocate %.0f bytes for %s", size, purpose)
+    snprintf(
+        fault.message, sizeof(fault.message), "cannot allocate %.0f bytes for %s", size, purpose
+    )
     return OUT_OF_MEMORY
 
 

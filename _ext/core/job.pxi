@@ -106,7 +106,7 @@ cdef Status plan_job(Update* update, Job* job, Fault* fault) noexcept nogil:
 
 
 cdef void place_copies(Job* job) noexcept nogil:
-    """Turn the copies' offsets into addresses. They are the first passes, and the last reads them."""
+    """Turn offsets into addresses, in the passes that write the copies and that read them."""
     cdef Pass* last = &job.passes[job.count - 1]
     cdef int i
     for i in range(job.copies):

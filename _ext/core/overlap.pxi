@@ -86,7 +86,7 @@ cdef void sum_up_strides(Strides* strides) noexcept nogil:
 
 
 cdef bint can_land(Strides* strides, int count, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
-    """Whether the `count` smallest strides can add up to something in [low, high], with high ≥ 0."""
+    """Whether the `count` smallest strides can add up to something in [low, high]; high ≥ 0."""
     if low <= 0 or count == 0:
         return low <= 0
     cdef const Stride* stride = &strides.at[count - 1]

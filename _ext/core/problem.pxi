@@ -28,7 +28,8 @@ cdef inline size_t problem_bytes(const Problem* problem) noexcept nogil:
 
 
 cdef inline int factor_bits(const double* alpha, const double* beta) noexcept nogil:
-    return ACCUMULATES * (beta[0] != 0 or beta[1] != 0) | IMAGINARY * (alpha[1] != 0 or beta[1] != 0)
+    cdef bint accumulates = beta[0] != 0 or beta[1] != 0
+    return ACCUMULATES * accumulates | IMAGINARY * (alpha[1] != 0 or beta[1] != 0)
 
 
 cdef inline bint is_empty(const Array* array) noexcept nogil:
@@ -107,13 +108,17 @@ cdef inline Status drop_unit_axes(Problem* problem, int count, Fault* fault) noe
     return refuse_terms(terms, fault) if terms > MAX_TERMS else SUCCESS
 
 
-cdef void append_axis(Problem* problem, Py_ssize_t extent, Py_ssize_t a, Py_ssize_t c) noexcept nogil:
+cdef void append_axis(
+    Problem* problem, Py_ssize_t extent, Py_ssize_t a, Py_ssize_t c
+) noexcept nogil:
     cdef Axis* axis = &problem.axes[problem.rank]
     axis.extent, axis.stride[IN_A], axis.stride[IN_B], axis.stride[OUT] = extent, a, 0, c
     problem.rank += extent > 1
 
 
-cdef void describe_copy(const Array* source, const Py_ssize_t* strides, Problem* copy) noexcept nogil:
+cdef void describe_copy(
+    const Array* source, const Py_ssize_t* strides, Problem* copy
+) noexcept nogil:
     """From `source` to an array like it with `strides`, leaving out the axes that it broadcasts."""
     cdef int axis
     copy.rank = copy.conj[IN_A] = copy.conj[IN_B] = 0

@@ -7,7 +7,7 @@ import numpy as np
 
 import tensorops
 from benchmarks.harness.case import Case
-from tensorops._ext.engine import labelled_plan
+from tensorops._ext.calls import labelled_plan
 
 Call = Callable[[], Any]
 

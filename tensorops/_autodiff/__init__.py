@@ -1,1 +1,1 @@
-"""Gradients: split mode, the tape, tracked values and the derivatives of einsum."""
+"""Gradients of whole programs: tracked values, the rules for NumPy, and the transforms."""

@@ -1,77 +1,102 @@
-"""The nonlinear operations. NumPy computes them, and their pullbacks go one tile at a time."""
+"""Ufuncs on tracked values. NumPy computes them, and so decides their shapes and dtypes."""
 
-import functools
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tensorops._ext.slicing import TILE_ELEMENTS, Box, cut, tiles
-from tensorops._ext.tape import Tape
+from tensorops._autodiff.registry import FUNCTIONS, Rule
+from tensorops._ext import calls
+from tensorops._ext.calls import TILE_ELEMENTS, Value, accumulate
+from tensorops._ext.tape import apply_rule
+from tensorops._notation.products import plain
 
-# An input's cotangent, from the result's and from the values that were kept.
+PYTHON_NUMBERS = (float, int, complex, bool)
+
+# From a derivative `d`, and from some of the inputs `x` and `y` and the result `out`, by name.
 Partial = Callable[..., Any]
 
-
-def _power(dy: Any, x: Any, p: Any) -> Any:
-    # At x = 0, an exponent of 0 must give 0 and not 0·∞.
-    return dy * (p * x ** (p - dy.real.dtype.type(1) * (p != 0))).conj()
+_POSITIONS = {"x": 0, "y": 1, "out": -1}
 
 
-def _norm(dy: Any, x: Any, y: Any) -> Any:
-    return dy * (x / np.where(y == 0, 1, y))
+def read_operand(caller: str, operand: Any) -> Any:
+    """A tracked value, a plain array, or a number."""
+    if isinstance(operand, Value) or type(operand) in PYTHON_NUMBERS:
+        return operand
+    array = calls.as_input(caller, "an operand", operand)
+    return array if array.ndim else array[()]
 
 
-# For each input: its partial, and what that reads among the inputs and the result (-1).
-RULES: dict[Any, Sequence[tuple[Partial, tuple[int, ...]]]] = {
-    np.sqrt: [(lambda dy, y: dy / (2 * y.conj()), (-1,))],
-    np.exp: [(lambda dy, y: dy * y.conj(), (-1,))],
-    np.log: [(lambda dy, x: dy / x.conj(), (0,))],
-    np.absolute: [(lambda dy, x: dy * np.sign(x), (0,))],
-    np.power: [(_power, (0, 1))],
-    np.divide: [
-        (lambda dy, b: dy / b.conj(), (1,)),
-        # In this order: for `x /= b`, y is 1/b, and y/b would leave the range long before they do.
-        (lambda dy, b, y: -(dy / b.conj()) * y.conj(), (1, -1)),
-    ],
-    np.linalg.norm: [(_norm, (0, -1))],
-}
+def compute(ufunc: np.ufunc, inputs: Sequence[Any]) -> tuple[list[Any], Any]:
+    """The operands, and the ufunc's result as a tracked value that so far is a constant."""
+    level = calls.level_of(inputs)
+    operands = [read_operand(ufunc.__name__, x) for x in inputs]
+    result = calls.new_buffer(level, np.asarray(ufunc(*map(plain, operands))))
+    return operands, calls.as_result(result)
 
 
-def record(tape: Tape, function: Any, inputs: Sequence[Any], result: Any) -> None:
-    """Record `result = function(*inputs)`, all of which broadcast against each other."""
-    rules, values = RULES[function], [*inputs, result]
-    kept: list[Any] = [None] * len(values)
-    for at, x in enumerate(inputs):
-        if tape.is_active(x):
-            for i in rules[at][1]:
-                kept[i] = values[i]
-    tape.callback(function.__name__, (result,), inputs, kept, functools.partial(_pull, rules))
+class Pointwise(Rule):
+    """For each input, a partial gives `d` times the derivative with respect to that input.
+
+    That serves both modes where the function is holomorphic, or is used on real values alone.
+    Otherwise the partials are for forward mode, and `pullbacks` for reverse mode.
+    """
+
+    def __init__(
+        self, name: str, partials: Sequence[Partial], pullbacks: Sequence[Partial] = ()
+    ) -> None:
+        self.name, self.conjugates = name, not pullbacks
+        self.forward = [(partial, _positions(partial)) for partial in partials]
+        self.reverse = [(partial, _positions(partial)) for partial in pullbacks or partials]
+
+    def reads(self, active: Sequence[bool]) -> Iterable[int]:
+        return {i for (_, at), flag in zip(self.reverse, active, strict=False) if flag for i in at}
+
+    def pull(self, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
+        for (partial, positions), target in zip(self.reverse, targets, strict=False):
+            if target is not None:
+                factors = [cotangents[0], *[values[i] for i in positions]]
+                self._add(target, partial, factors, self.conjugates)
+
+    def push(self, tangents: list[Any], targets: list[Any], values: list[Any]) -> None:
+        for (partial, positions), tangent in zip(self.forward, tangents, strict=False):
+            if tangent is not None:
+                self._add(targets[0], partial, [tangent, *[values[i] for i in positions]], False)
+
+    def _add(self, target: Any, partial: Partial, factors: list[Any], conjugates: bool) -> None:
+        """Go one tile at a time, so that the temporaries stay in cache."""
+        if target.size <= TILE_ELEMENTS >= factors[0].size or isinstance(target, Value):
+            accumulate(self.name, target, _term(partial, factors, conjugates))
+            return
+        shape = np.broadcast_shapes(target.shape, factors[0].shape)
+        for box in calls.tiles(dict(enumerate(shape, -len(shape)))):
+            term = _term(partial, [_tile(x, box) for x in factors], conjugates)
+            accumulate(self.name, _tile(target, box), term)
 
 
-def _pull(rules: Any, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
-    (dy,) = cotangents
-    for i, target in enumerate(targets):
-        if target is None:
-            continue
-        partial, reads = rules[i]
-        arrays = (dy, *map(values.__getitem__, reads))
-        if target.size <= TILE_ELEMENTS and dy.size <= TILE_ELEMENTS:
-            _add(target, partial(*arrays))
-            continue
-        shape = np.broadcast_shapes(target.shape, dy.shape)
-        for box in tiles(dict(enumerate(shape, -len(shape)))):
-            _add(_tile(target, box), partial(*[_tile(x, box) for x in arrays]))
+def _positions(partial: Partial) -> list[int]:
+    return [_POSITIONS[name] for name in list(inspect.signature(partial).parameters)[1:]]
 
 
-def _tile(x: Any, box: Box) -> Any:
-    return cut(x, range(-x.ndim, 0), box) if np.ndim(x) else x
+def _term(partial: Partial, factors: list[Any], conjugates: bool) -> Any:
+    """A pullback multiplies by the conjugate of the derivative."""
+    if not conjugates or factors[0].dtype.kind != "c":
+        return partial(*factors)
+    return partial(factors[0].conjugate(), *factors[1:]).conjugate()
 
 
-def _add(target: np.ndarray, term: Any) -> None:
-    if term.dtype is not target.dtype and target.dtype.kind != "c":
-        term = term.real
-    if term.shape != target.shape:
-        spread = [i for i in range(-term.ndim, 0) if -i > target.ndim or target.shape[i] == 1]
-        term = term.sum(axis=tuple(spread)).reshape(target.shape)
-    target += term
+def _tile(x: Any, box: dict[Any, slice]) -> Any:
+    return calls.cut(x, range(-x.ndim, 0), box) if np.ndim(x) else x
+
+
+def pointwise(ufunc: np.ufunc, *partials: Partial, pullbacks: Sequence[Partial] = ()) -> None:
+    """Register a ufunc by its derivatives. See `Pointwise`."""
+    rule = Pointwise(ufunc.__name__, partials, pullbacks)
+
+    def apply(*inputs: Any) -> Any:
+        operands, result = compute(ufunc, inputs)
+        apply_rule(rule, operands, (result,))
+        return result
+
+    FUNCTIONS[ufunc] = apply

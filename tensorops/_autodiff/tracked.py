@@ -1,50 +1,72 @@
 """What a differentiated function sees in place of arrays and scalars."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from tensorops._autodiff import arrays, operators
-from tensorops._autodiff.dispatch import take_over
-from tensorops._ext.tape import Value, data_of, not_a_sequence, tape_of
+from tensorops._autodiff.pointwise import PYTHON_NUMBERS
+from tensorops._autodiff.registry import ATTRIBUTES, FUNCTIONS, IN_PLACE, refuse
+from tensorops._autodiff.rules.buffers import store
+from tensorops._autodiff.rules.queries import COMPARISONS
+from tensorops._ext.calls import Value, as_target, level_of
+from tensorops._ext.tape import not_a_sequence, untracked_view
+
+Operator = Callable[[Any, Any], Any]
+
+
+def _is_python_number(operand: Any) -> bool:
+    return operand._is_weak if isinstance(operand, Value) else type(operand) in PYTHON_NUMBERS
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Any], Any]:
-    return lambda self: operators.apply(ufunc, self, as_operator=True)
+    function = FUNCTIONS[ufunc]
+
+    def apply(self: Value) -> Any:
+        result = function(self)
+        result._is_weak = self._is_weak
+        return result
+
+    return apply
 
 
-def _binary(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], ...]:
-    """An operator, its reflection and its in-place form."""
+def _binary(ufunc: np.ufunc) -> tuple[Operator, Operator, Operator]:
+    """An operator, its reflection and its in-place form. Python's numbers give Python's numbers."""
+    function = FUNCTIONS[ufunc]
 
     def forward(self: Value, other: Any) -> Any:
-        return operators.apply(ufunc, self, other, as_operator=True)
+        result = function(self, other)
+        result._is_weak = self._is_weak and _is_python_number(other)
+        return result
 
     def reflected(self: Value, other: Any) -> Any:
-        return operators.apply(ufunc, other, self, as_operator=True)
+        result = function(other, self)
+        result._is_weak = self._is_weak and _is_python_number(other)
+        return result
 
     def in_place(self: Value, other: Any) -> Any:
-        if self._is_scalar:
-            return forward(self, other)
-        return operators.update_in_place(ufunc, self, other)
+        return forward(self, other) if self._is_scalar else _into(self, ufunc, (self, other))
 
     return forward, reflected, in_place
 
 
-def _compare(ufunc: Any, *inputs: Any, **kwargs: Any) -> Any:
-    tape_of(inputs)
-    return ufunc(*map(operators.plain, inputs), **kwargs)
+def _into(out: Value, ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Value:
+    """`ufunc(*inputs, out=out)`."""
+    as_target(ufunc.__name__, "out", out)
+    if out is inputs[0] and ufunc in IN_PLACE:
+        IN_PLACE[ufunc](*inputs)
+        return out
+    result = ufunc(*inputs)
+    if ufunc.signature is not None and result.shape != out._array.shape:
+        raise ValueError(
+            f"{ufunc.__name__}: cannot store shape {result.shape} in shape {out._array.shape}"
+        )
+    store(ufunc.__name__, out, result)
+    return out
 
 
 def _comparison(ufunc: np.ufunc) -> Any:
-    return lambda self, other: _compare(ufunc, self, other)
-
-
-def _refuse(name: str) -> NoReturn:
-    raise TypeError(
-        f"{name} is not supported on a tracked value. Write it with tensorops, give it a gradient "
-        "with custom_vjp, or apply it to x.value if it needs none"
-    )
+    return lambda self, other: FUNCTIONS[ufunc](self, other)
 
 
 def _refuse_plain_target() -> NoReturn:
@@ -60,7 +82,13 @@ class Tracked(Value):
     """An array or a scalar inside `autodiff`, `grad` or `value_and_grad`."""
 
     __slots__ = ()
-    __tensorops_function__ = take_over
+    locals().update(ATTRIBUTES)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __getitem__(self, index: Any) -> Any: ...
+        def __setitem__(self, index: Any, source: Any) -> None: ...
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,41 +109,7 @@ class Tracked(Value):
     @property
     def value(self) -> np.ndarray:
         """A read-only view with no gradient."""
-        return tape_of((self,)).expose(self)
-
-    @property
-    def T(self) -> Any:
-        return arrays.transpose(self)
-
-    @property
-    def real(self) -> Any:
-        return arrays.real(self)
-
-    @real.setter
-    def real(self, source: Any) -> None:
-        self.real[...] = source
-
-    @property
-    def imag(self) -> Any:
-        return arrays.imag(self)
-
-    @imag.setter
-    def imag(self, source: Any) -> None:
-        self.imag[...] = source
-
-    def transpose(self, *axes: Any) -> Any:
-        return arrays.transpose(self, axes[0] if len(axes) == 1 else axes or None)
-
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
-        return arrays.reshape(self, shape[0] if len(shape) == 1 else shape, order)
-
-    def copy(self, order: str = "C") -> Any:
-        return arrays.duplicate(self, order)
-
-    conj = arrays.conjugate
-    sum = arrays.total
-    __getitem__ = arrays.get_item
-    __setitem__ = arrays.set_item
+        return untracked_view(self)
 
     __neg__ = _unary(np.negative)
     __pos__ = _unary(np.positive)
@@ -137,7 +131,7 @@ class Tracked(Value):
         return len(self._array)
 
     def __bool__(self) -> bool:
-        tape_of((self,))
+        level_of((self,))
         return bool(self._array)
 
     def __iter__(self) -> Iterator[Any]:
@@ -146,46 +140,34 @@ class Tracked(Value):
     def __reversed__(self) -> Iterator[Any]:
         return iter(self[::-1])
 
-    def __copy__(self) -> Any:
-        return arrays.duplicate(self)
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        return arrays.duplicate(self)
-
     def __repr__(self) -> str:
         return f"Tracked({self._array[()] if self._is_scalar else self._array!r})"
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        tape_of((self,))
+        level_of((self,))
         _refuse_plain_target()
 
     __float__ = __complex__ = __int__ = __array__
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        out = kwargs.get("out", (None,))[0]
-        tape_of((*inputs, out))
         if method != "__call__":
-            _refuse(f"np.{ufunc.__name__}.{method}")
-        if ufunc in operators.COMPARISONS and not isinstance(out, Value):
-            return _compare(ufunc, *inputs, **kwargs)
-        if ufunc not in operators.ARITHMETIC:
-            _refuse(f"np.{ufunc.__name__}")
+            refuse(f"np.{ufunc.__name__}.{method}")
+        if ufunc not in FUNCTIONS:
+            refuse(f"np.{ufunc.__name__}")
+        if not kwargs:
+            return FUNCTIONS[ufunc](*inputs)
+        (out,) = kwargs.get("out", (None,))
+        level_of((*inputs, out))
+        if ufunc in COMPARISONS and not isinstance(out, Value):
+            return FUNCTIONS[ufunc](*inputs, **kwargs)
         for keyword in kwargs.keys() - {"out"}:
-            _refuse(f"np.{ufunc.__name__} with {keyword}=")
-        if out is None:
-            return operators.apply(ufunc, *inputs)
+            refuse(f"np.{ufunc.__name__} with {keyword}=")
         if not isinstance(out, Value):
             _refuse_plain_target()
-        if out is inputs[0] and ufunc.nin == 2:
-            return operators.update_in_place(ufunc, *inputs)
-        result = ufunc(*inputs)
-        operators.store(ufunc, out, result)
-        return out
+        return _into(out, ufunc, inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function in arrays.QUERIES:
-            return function(*map(data_of, args), **kwargs)
-        tape_of((self,))
-        if function not in arrays.FUNCTIONS:
-            _refuse(f"{function.__module__}.{function.__name__}")
-        return arrays.FUNCTIONS[function](*args, **kwargs)
+        if function not in FUNCTIONS:
+            level_of((self,))
+            refuse(f"{function.__module__}.{function.__name__}")
+        return FUNCTIONS[function](*args, **kwargs)

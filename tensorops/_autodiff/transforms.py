@@ -12,9 +12,8 @@ import numpy as np
 
 from tensorops._autodiff.tracked import Tracked
 from tensorops._autodiff.trees import contains, find_leaves, map_leaves
-from tensorops._ext.arguments import as_input, as_output
-from tensorops._ext.overlap import overlaps_itself
-from tensorops._ext.tape import Tape, Value, data_of, tape_of
+from tensorops._ext.calls import Value, array_of, as_input, as_output, hooks, level_of
+from tensorops._ext.tape import Tape
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +48,18 @@ class _Result:
     cached_bytes: int
 
 
-def _refuse_tracked(caller: str, value: Any) -> None:
-    if tape_of((value,)) is not None:
+def _new_tape(caller: str, check: bool) -> closing[Tape]:
+    if hooks.level is not None:
         raise RuntimeError(
             f"{caller}: tapes cannot be nested. For a second derivative, take the gradient of a "
             "function that calls einsum_grad"
         )
+    return closing(Tape(caller, Tracked, check))
 
 
 def _as_array(caller: str, name: str, value: Any) -> np.ndarray:
     """A view of the tape's own, so that the user's array may be reshaped meanwhile."""
-    _refuse_tracked(caller, value)
+    level_of((value,))
     if not isinstance(value, np.ndarray):
         raise TypeError(
             f"{caller}: {name} must be an ndarray, not {type(value).__name__}. Use np.array, or "
@@ -70,13 +70,10 @@ def _as_array(caller: str, name: str, value: Any) -> np.ndarray:
         raise TypeError(
             f"{caller}: {name} has dtype {array.dtype}, which has no gradient. Use .astype(float)"
         )
-    if overlaps_itself(array):
-        array.flags.writeable = False
     return array
 
 
 def _as_scalar(caller: str, name: str, value: Any) -> np.ndarray:
-    _refuse_tracked(caller, value)
     array = as_input(caller, name, value)
     if array.ndim or array.dtype.kind == "O":
         raise TypeError(
@@ -99,16 +96,20 @@ def _run(tape: Tape, caller: str, f: Any, args: Sequence[Any], kwargs: dict[str,
         if not isinstance(argument, Value):
             for name, constant in find_leaves((np.ndarray,), f"argument {key}", argument):
                 tape.refuse_overlap(name, constant)
-    result = tape.run(f, tuple(args), kwargs)
+
+    def call() -> Any:
+        result = f(*args, **kwargs)
+        level_of((result,))  # it may be of a tape that has ended
+        return result
+
+    result = tape.run(call, (), {})
     if result is None:
         return None
-    if tape_of((result,)) not in (None, tape):
-        raise RuntimeError(f"{caller}: the function returned a value of another tape")
     if not isinstance(result, (Value, np.ndarray, np.generic, numbers.Number)):
         raise TypeError(
             f"{caller}: the function must return a real scalar, not {type(result).__name__}"
         )
-    data = np.asarray(data_of(result))
+    data = np.asarray(array_of(result))
     if data.ndim:
         raise ValueError(
             f"{caller}: the function returned an array of shape {data.shape}, but must return a "
@@ -124,7 +125,7 @@ def _run(tape: Tape, caller: str, f: Any, args: Sequence[Any], kwargs: dict[str,
 
 
 def _value_of(result: Any) -> Any:
-    data = data_of(result)
+    data = array_of(result)
     return data[()] if isinstance(data, np.ndarray) else data
 
 
@@ -150,7 +151,7 @@ def autodiff(f: Callable[..., Any], *args: Any, check: bool = True) -> _Result:
         x, dx = _as_array("autodiff", name, argument.x), np.asarray(argument.dx).view()
         return tape.argument(name, x, dx)
 
-    with closing(Tape("autodiff", Tracked, check)) as tape:
+    with _new_tape("autodiff", check) as tape:
         tracked = [
             map_leaves(track, f"argument {i}", x) if contains((Active, Duplicated), x) else x
             for i, x in enumerate(args)
@@ -185,7 +186,7 @@ def _differentiate(caller: str, f: Any, argnums: Any, check: bool) -> Callable[.
             return tape.argument(name, _as_array(caller, name, leaf), None)
 
         positions, tracked = _read_argnums(caller, chosen, len(args)), list(args)
-        with closing(Tape(caller, Tracked, check)) as tape:
+        with _new_tape(caller, check) as tape:
             for i in positions:
                 tracked[i] = map_leaves(track, f"argument {i}", args[i])
             # `f` may rearrange its lists, so the gradients take their form from a copy.

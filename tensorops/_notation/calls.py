@@ -1,32 +1,34 @@
 """Check a call and plan it. This runs once for each new combination of arguments."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorops._ext.program import Runner, View
-from tensorops._notation import dtypes, runners
-from tensorops._notation.assembly import Instruction, assemble, list_instructions
-from tensorops._notation.layout import arrange, memory_order
-from tensorops._notation.network import MAX_AXES, Labels, Network, bind
+from tensorops._ext import calls
+from tensorops._notation import dtypes
+from tensorops._notation.lowering import lower, memory_order
+from tensorops._notation.network import MAX_AXES, Network, bind
 from tensorops._notation.paths import Path, find_path, left_to_right, read_optimize
-from tensorops._notation.steps import Step, plan_steps
-from tensorops._notation.subscripts import read_subscripts
+from tensorops._notation.subscripts import Subscripts, read_call, read_subscripts
+from tensorops._program import Labels, Program, intermediate_dtype, sliced
+
+__all__ = ["Call", "plan_call", "read_call", "read_subscripts", "single_step"]  # for the hooks
 
 
-class Schedule(NamedTuple):
-    """A checked call, broken into instructions."""
+class Call(NamedTuple):
+    """All that a recipe depends on, apart from the operands' shapes, strides and dtypes."""
 
-    network: Network
-    path: Path
-    dtype: np.dtype  # what it computes in
-    operand_dtypes: list[np.dtype]  # once `dtype=` has narrowed them
-    fortran: bool  # the order of a new result
-    sliced: Labels  # taken one index at a time, to meet `memory_limit`
-    steps: list[Step]  # of one slice
-    instructions: list[Instruction]
+    entry: calls.Entry
+    subscripts: Any
+    optimize: Any = "auto"
+    memory_limit: Any = None
+    conj: tuple[bool, ...] | None = None
+    dtype: np.dtype | None = None
+    order: Any = "K"
+    casting: Any = "safe"
+    factor_kinds: tuple[int, int] = (0, 0)  # of α and β
+    may_view: bool = True
 
 
 def single_step(subscripts: Any, ranks: tuple[int, ...] | None) -> tuple[Labels, ...] | None:
@@ -42,92 +44,113 @@ def single_step(subscripts: Any, ranks: tuple[int, ...] | None) -> tuple[Labels,
         return None  # the full check will say why
     if len(ranks) > 2 or max(ranks) > MAX_AXES:
         return None
-    if len(plan_steps(network, left_to_right(len(ranks)))) > 1:
+    double = np.dtype(float)
+    if len(lower(network, left_to_right(len(ranks)), [double] * len(ranks), double).steps) > 1:
         return None
     return (*network.inputs, network.output)
 
 
-def schedule_call(
-    caller: str,
-    subscripts: Any,
-    optimize: Any,
-    memory_limit: Any,
-    conj: tuple[bool, ...] | None,
-    numpy_options: tuple[np.dtype | None, Any, Any],
-    operands: Sequence[np.ndarray],
-    out: np.ndarray | None,
-    factor_kinds: tuple[int, int],
-    may_view: bool,
-) -> Schedule | View:
-    """Make every check. The answer holds for any arrays of the same shapes, strides and dtypes.
+class CheckedCall:
+    """Every check of a call. They hold for any arrays of the same shapes, strides and dtypes."""
 
-    `numpy_options` are dtype, order and casting; `factor_kinds` are the kinds of α and β.
-    """
-    requested, order, casting = numpy_options
-    fortran = is_fortran(caller, order, operands)
-    _check_casting(caller, casting)
-    in_place = caller == "einsum_"
-    shapes, given = [x.shape for x in operands], [x.dtype for x in operands]
-    out_shape, out_dtype = (None, None) if out is None else (out.shape, out.dtype)
-    network = bind(caller, subscripts, shapes, out_shape, in_place=in_place)
-    path, limit = choose_path(caller, network, given, optimize, memory_limit)
-    if may_view and network.is_view:
-        return View(network.inputs[0], network.output)
+    def __init__(self, call: Call, operands: Sequence[Any], out: Any) -> None:
+        self.call, self.caller = call, call.entry.caller
+        self.arrays, self.out = [calls.array_of(x) for x in operands], calls.array_of(out)
+        self.fortran = _is_fortran(self.caller, call.order, self.arrays)
+        _check_casting(self.caller, call.casting)
+        shapes, shape = [x.shape for x in self.arrays], None if out is None else out.shape
+        self.network = bind(
+            self.caller, call.subscripts, shapes, shape, in_place=call.entry.in_place
+        )
+        self.given = [x.dtype for x in self.arrays]
 
-    if out_dtype is not None and in_place:
-        dtype = dtypes.in_place_dtype(caller, given, out_dtype)
-    else:
-        dtype = dtypes.numpy_dtype(caller, given, out_dtype, requested, casting, factor_kinds[0])
-    for holder in (dtype,) if out_dtype is None else (dtype, out_dtype):
-        dtypes.check_factors(caller, factor_kinds, holder)
-    cast = [t if in_place or np.can_cast(t, dtype) else dtype for t in given]
+    @property
+    def is_view(self) -> bool:
+        return self.call.may_view and self.network.is_view
 
-    new_order = network.output[::-1] if fortran else network.output
-    output_order = new_order if out is None else memory_order(network.output, out)
-    sliced, part, steps = slice_to_fit(network, path, limit)
-    steps = arrange(part, steps, list(map(memory_order, network.inputs, operands)), output_order)
-    conjugated = {i for i, flag in enumerate(conj or ()) if flag}
-    results = {len(operands) + len(steps) - 1: dtype}
-    instructions = list_instructions(part, steps, cast, dtype, results, conjugated)
-    return Schedule(network, path, dtype, cast, fortran, sliced, steps, instructions)
+    def path(self) -> tuple[Path, int | None]:
+        call = self.call
+        return choose_path(self.caller, self.network, self.given, call.optimize, call.memory_limit)
+
+    def dtype(self) -> np.dtype:
+        """What the call computes in."""
+        call, target = self.call, None if self.out is None else self.out.dtype
+        if target is not None and call.entry.in_place:
+            dtype = dtypes.in_place_dtype(self.caller, self.given, target)
+        else:
+            options = call.dtype, call.casting, call.factor_kinds[0]
+            dtype = dtypes.numpy_dtype(self.caller, self.given, target, *options)
+        for holder in (dtype,) if target is None else (dtype, target):
+            dtypes.check_factors(self.caller, call.factor_kinds, holder)
+        return dtype
+
+    def casts(self, dtype: np.dtype) -> dict[int, np.dtype]:
+        """The operands that `dtype=` narrows, which NumPy rounds before it multiplies."""
+        given = () if self.call.entry.in_place else self.given
+        return {i: dtype for i, own in enumerate(given) if not np.can_cast(own, dtype)}
+
+    def program(self, path: Path, limit: int | None, dtype: np.dtype) -> Program:
+        network, casts = self.network, self.casts(dtype)
+        new_order = network.output[::-1] if self.fortran else network.output
+        orders = [
+            *map(memory_order, network.inputs, self.arrays),
+            new_order if self.out is None else memory_order(network.output, self.out),
+        ]
+        given = [casts.get(i, own) for i, own in enumerate(self.given)]
+        program = lower(network, path, given, dtype, orders, self.call.conj, self.out is not None)
+        return program if limit is None or 0 in network.sizes else sliced(program, limit)
+
+    def stage(self, program: Program, dtype: np.dtype) -> np.dtype | None:
+        """The dtype of an array to compute in, if the result cannot go straight to its place."""
+        target = dtype if self.out is None else self.out.dtype
+        if program.slices and (dtype in (np.float16, object) or target != dtype):
+            # Partial sums must not be rounded on the way, nor left in `out` by a failure.
+            return intermediate_dtype(dtype, [dtype])
+        # The engine promotes its inputs with its target, which need not give `dtype`.
+        if np.can_cast(dtype, target, "equiv"):
+            return None
+        return None if self.call.dtype is None and dtype.kind == target.kind else dtype
 
 
-def plan_call(
-    caller: str,
-    subscripts: Any,
-    optimize: Any,
-    memory_limit: Any,
-    conj: tuple[bool, ...] | None,
-    numpy_options: tuple[np.dtype | None, Any, Any],
-    operands: Sequence[np.ndarray],
-    out: np.ndarray | None,
-    factor_kinds: tuple[int, int],
-    may_view: bool,
-) -> Runner:
-    """What runs the call that `schedule_call` checks."""
-    options = optimize, memory_limit, conj, numpy_options
-    schedule = schedule_call(caller, subscripts, *options, operands, out, factor_kinds, may_view)
-    if isinstance(schedule, View):
-        return schedule
-    network, dtype, sliced = schedule.network, schedule.dtype, schedule.sliced
-    is_empty = 0 in network.sizes
-    runner: Runner
-    if is_empty:
-        runner = runners.EmptySum(caller)
-    else:
-        runner = assemble(caller, schedule.instructions, fortran=schedule.fortran)
-    if sliced:
-        runner = runners.Sliced(caller, runner, network, sliced)
-    if sliced and (dtype in (np.float16, object) or (out is not None and out.dtype != dtype)):
-        # Partial sums must not be rounded on the way, nor left in `out` by a failure.
-        runner = runners.CastResult(runner, dtypes.intermediate_dtype(dtype, [dtype]))
-    elif out is not None and not _engine_can_store(dtype, out.dtype, numpy_options[0]):
-        runner = runners.CastResult(runner, dtype)
-    if out is None and (sliced or is_empty):
-        runner = runners.NewResult(runner, network.shape(network.output), dtype, schedule.fortran)
-    if schedule.operand_dtypes != [x.dtype for x in operands]:
-        runner = runners.CastOperands(runner, schedule.operand_dtypes)
-    return runner
+def plan_call(call: Call, operands: Sequence[Any], out: Any) -> calls.Recipe:
+    checked = CheckedCall(call, operands, out)
+    if any(isinstance(x, calls.OneHot) for x in operands):
+        return OneHotRecipe(call, checked.network, checked.dtype(), checked.fortran)
+    path, limit = checked.path()
+    if checked.is_view:
+        return calls.ViewRecipe(checked.network.inputs[0], checked.network.output)
+    dtype = checked.dtype()
+    program = checked.program(path, limit, dtype)
+    stage = checked.stage(program, dtype)
+    if stage is not None:
+        program = program.with_result_dtype(stage)
+    code = calls.Executable(program, fortran=checked.fortran).check_memory(checked.caller)
+    return calls.ProgramRecipe(code, checked.casts(dtype), stage, dtype)
+
+
+class OneHotRecipe(calls.Recipe):
+    """Contracts only the slice of the network that its one-hot operands select."""
+
+    def __init__(self, call: Call, network: Network, dtype: np.dtype, fortran: bool) -> None:
+        self.call, self.network, self.dtype, self.fortran = call, network, dtype, fortran
+
+    def run(
+        self, caller: str, operands: list[Any], out: Any, alpha: Any, beta: Any, workspace: Any
+    ) -> Any:
+        call, (inputs, output, _, _) = self.call, self.network
+        numpy_options = call.dtype, call.order, call.casting
+        if out is None:
+            zeros = np.zeros(self.network.shape(output), self.dtype, "F" if self.fortran else "C")
+            out, beta = calls.new_buffer(calls.level_of((*operands, alpha)), zeros), 1
+            numpy_options = self.dtype, "C", "unsafe"  # the conversions have been checked
+        beta = calls.snapshot(caller, "beta", beta)
+        *slices, target = calls.narrow((*operands, out), (*inputs, output))
+        options = call.conj, call.optimize, call.memory_limit, workspace, numpy_options
+        calls.evaluate(
+            call.entry, Subscripts(inputs, output), tuple(slices), target, alpha, beta, *options
+        )
+        calls.scale_outside(caller, out, output, calls.hot_box(operands, inputs), beta)
+        return out
 
 
 def choose_path(
@@ -139,33 +162,7 @@ def choose_path(
     return find_path(caller, network, method, memory_limit)
 
 
-def slice_to_fit(
-    network: Network, path: Path, limit: int | None
-) -> tuple[Labels, Network, list[Step]]:
-    """Labels to take one index at a time so as to meet `limit`; that slice; and its steps."""
-    if limit is None or 0 in network.sizes:
-        return (), network, plan_steps(network, path)
-    sliced: list[int] = []
-    while True:
-        steps = plan_steps(network, path)
-        oversized = [step.output for step in steps[:-1] if network.elements(step.output) > limit]
-        excess = Counter(x for labels in oversized for x in labels if network.sizes[x] > 1)
-        if not excess:
-            return tuple(sliced), network, steps
-        # The label in most of the oversized intermediates; of those, the one with fewest slices.
-        sliced.append(max(excess, key=lambda x: (excess[x], -network.sizes[x])))
-        sizes = tuple(1 if x == sliced[-1] else n for x, n in enumerate(network.sizes))
-        network = network._replace(sizes=sizes)
-
-
-def _engine_can_store(dtype: np.dtype, target: np.dtype, requested: np.dtype | None) -> bool:
-    """Whether the engine, which promotes its inputs with its target, would compute in `dtype`."""
-    if np.can_cast(dtype, target, "equiv"):
-        return True
-    return requested is None and dtype.kind == target.kind
-
-
-def is_fortran(caller: str, order: Any, operands: Sequence[np.ndarray]) -> bool:
+def _is_fortran(caller: str, order: Any, operands: Sequence[np.ndarray]) -> bool:
     order = "K" if order is None else order.decode() if isinstance(order, bytes) else order
     if not isinstance(order, str):
         raise TypeError(f"{caller}: order must be a string, not {order!r}")

@@ -59,12 +59,3 @@ def check_factors(caller: str, kinds: tuple[int, int], dtype: np.dtype) -> None:
 def promote(dtypes: Sequence[np.dtype]) -> np.dtype:
     """NumPy's promotion, in native byte order."""
     return np.dtype(np.result_type(*dict.fromkeys(dtypes)).char)
-
-
-def intermediate_dtype(dtype: np.dtype, factors: Sequence[np.dtype]) -> np.dtype:
-    """The dtype of a product of `factors`, on the way to a result computed in `dtype`."""
-    if dtype == np.float16:  # a partial product may overflow where the whole does not
-        return np.dtype(np.float32)
-    if dtype.kind == "c" and all(factor.kind != "c" for factor in factors):
-        return np.finfo(dtype).dtype
-    return dtype

@@ -8,15 +8,13 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from opt_einsum import get_symbol
 
-from tensorops._ext.call_cache import as_inputs, has_hook
-from tensorops._ext.engine import labelled_plan
-from tensorops._ext.hooks import dispatch
-from tensorops._ext.program import View, spell_bytes
-from tensorops._notation.assembly import Instruction, workspace_bytes
-from tensorops._notation.calls import Schedule, schedule_call
-from tensorops._notation.network import EllipsisAxis, Labels, Network, Shape
-from tensorops._notation.steps import Step
+from tensorops._ext import calls
+from tensorops._notation.calls import Call, CheckedCall
+from tensorops._notation.network import EllipsisAxis, Network
 from tensorops._notation.subscripts import read_call, spell
+from tensorops._program import Labels, Program, Shape, Step
+
+_EXPLAIN = calls.Entry("explain", like_numpy=True)
 
 _HEADER = ("step", "operands", "subscripts", "shape", "route", "packed", "flops", "scratch bytes")
 
@@ -27,42 +25,33 @@ def explain(subscripts: Any, *operands: Any) -> str:
     Nothing is computed, and no element is read.
     """
     labels, operands = read_call("explain", subscripts, operands)
-    result = dispatch(explain, operands, (labels, *operands), {})
-    if result is not NotImplemented:
-        return str(result)
-    arrays = as_inputs(
-        "explain", [_stand_in(x.shape, x.dtype) if has_hook(x) else x for x in operands]
-    )
-    options = "auto", None, None, (None, "K", "safe")
-    schedule = schedule_call("explain", labels, *options, arrays, None, (0, 0), may_view=True)
-    if isinstance(schedule, View):
+    checked = CheckedCall(Call(_EXPLAIN, labels), calls.as_operands("explain", operands), None)
+    if checked.is_view:
         return "path: []\nroute: view\nflops: 0\nscratch bytes: 0"
-    if 0 in schedule.network.sizes:
+    if 0 in checked.network.sizes:
         return "path: []\nroute: scale (an empty sum)\nflops: 0\nscratch bytes: 0"
-    return "\n".join(_report(schedule, arrays))
+    return "\n".join(_report(checked))
 
 
-def _report(schedule: Schedule, operands: Sequence[np.ndarray]) -> list[str]:
-    network, steps, instructions = (
-        _lettered(schedule.network),
-        schedule.steps,
-        schedule.instructions,
-    )
-    plans = _engine_plans(instructions, operands, schedule.fortran)
-    flops = [_flops(network, s, x.dtype) for s, x in zip(steps, instructions, strict=True)]
+def _report(checked: CheckedCall) -> list[str]:
+    network, (path, limit), dtype = _lettered(checked.network), checked.path(), checked.dtype()
+    program = checked.program(path, limit, dtype)
+    plans = _engine_plans(program, checked.arrays, checked.fortran)
+    flops = [_flops(network, program, step) for step in program.steps]
+    names = {step.target: f"step {at}" for at, step in enumerate(program.steps, 1)}
     rows = [
-        (at + 1, *_describe(network, step, len(operands), plan), count, plan["scratch_bytes"])
-        for at, (step, plan, count) in enumerate(zip(steps, plans, flops, strict=True))
+        (at, *_describe(network, program, step, names, plan), count, plan["scratch_bytes"])
+        for at, (step, plan, count) in enumerate(zip(program.steps, plans, flops, strict=True), 1)
     ]
-    largest = max((x.nbytes for x in instructions[:-1]), default=0)
+    sizes = [n * program.dtypes[value].itemsize for value, n in program.intermediates().items()]
     return [
-        f"{_spell(network, network.inputs, network.output)} in {schedule.dtype}",
-        f"path: {list(schedule.path)}",
+        f"{_spell(network, network.inputs, network.output)} in {dtype}",
+        f"path: {list(path)}",
         *_table([_HEADER, *rows]),
         f"flops: {sum(flops)}",
         f"scratch bytes: {max(plan['scratch_bytes'] for plan in plans)}",
-        f"largest intermediate: {spell_bytes(largest)}",
-        f"workspace: {spell_bytes(workspace_bytes(instructions))}",
+        f"largest intermediate: {calls.spell_bytes(max(sizes, default=0))}",
+        f"workspace: {calls.spell_bytes(calls.Executable(program).workspace_bytes)}",
     ]
 
 
@@ -85,36 +74,43 @@ def _stand_in(shape: Shape, dtype: np.dtype, fortran: bool = False) -> np.ndarra
 
 
 def _engine_plans(
-    instructions: Sequence[Instruction], operands: Sequence[np.ndarray], fortran: bool
+    program: Program, operands: Sequence[np.ndarray], fortran: bool
 ) -> list[dict[str, Any]]:
-    values: list[Any] = list(operands)
     plans = []
-    for x in instructions:
-        pairs = zip([values[i] for i in x.operands], x.labels, strict=False)
-        inputs: list[Any] = [item for pair in pairs for item in pair]
-        values.append(None)
+
+    def plan_step(step: Step, sources: list[Any]) -> Any:
+        signature, made = program.signature(step).renumbered(), step.target
+        inputs: list[Any] = [
+            item for pair in zip(sources, signature.inputs, strict=True) for item in pair
+        ]
+        target = None
         try:
-            values[-1] = _stand_in(x.shape, x.dtype, fortran and x.is_result)
-            plan = labelled_plan(values[-1], x.labels[-1], *inputs)
+            is_fortran = fortran and made in program.results
+            target = _stand_in(program.shape(made), program.dtypes[made], is_fortran)
+            plans.append(calls.labelled_plan(target, signature.output, *inputs))
         except (ValueError, OverflowError, TypeError):  # this value or an input exceeds 2^63 bytes
-            plan = {"route": "too large", "packed": (), "scratch_bytes": 0}
-        plans.append(plan)
+            plans.append({"route": "too large", "packed": (), "scratch_bytes": 0})
+        return target
+
+    program.interpret(list(operands), plan_step)
     return plans
 
 
-def _flops(network: Network, step: Step, dtype: np.dtype) -> int:
+def _flops(network: Network, program: Program, step: Step) -> int:
     """Real operations, counting a complex product as 6 and a complex sum as 2."""
-    terms = network.elements(x for term in (*step.inputs, step.output) for x in term)
-    product, addition = (6, 2) if dtype.kind == "c" else (1, 1)
-    sums = terms > network.elements(step.output)
-    return terms * (product * (len(step.inputs) - 1) + addition * sums)
+    inputs, output, _ = program.signature(step)
+    terms = network.elements(x for term in (*inputs, output) for x in term)
+    product, addition = (6, 2) if program.dtypes[step.target].kind == "c" else (1, 1)
+    return terms * (product * (len(inputs) - 1) + addition * (terms > network.elements(output)))
 
 
-def _describe(network: Network, step: Step, count: int, plan: dict[str, Any]) -> tuple[Any, ...]:
-    sources = ", ".join(str(i) if i < count else f"step {i - count + 1}" for i in step.operands)
-    subscripts = _spell(network, step.inputs, step.output)
+def _describe(
+    network: Network, program: Program, step: Step, names: dict[int, str], plan: dict[str, Any]
+) -> tuple[Any, ...]:
+    sources = ", ".join(names.get(source, str(source)) for source in step.sources)
+    subscripts = _spell(network, *program.signature(step)[:2])
     packed = " ".join(plan["packed"]) or "-"
-    return sources, subscripts, network.shape(step.output), plan["route"], packed
+    return sources, subscripts, program.shape(step.target), plan["route"], packed
 
 
 def _spell(network: Network, inputs: Sequence[Labels], output: Labels) -> str:

@@ -1,14 +1,47 @@
-"""Plan an einsum from shapes alone."""
+"""Keep an einsum's plan, and the memory for its intermediates, between calls."""
 
 import operator
 from typing import Any
 
-from tensorops._ext.expression import Expression
-from tensorops._notation.network import Shape, bind
+from tensorops._ext.calls import Arenas, PlannedEinsum
+from tensorops._notation.network import bind
 from tensorops._notation.paths import find_path
-from tensorops._notation.subscripts import read_call
+from tensorops._notation.subscripts import Subscripts, read_call
+from tensorops._program import Shape
 
 _CALLER = "einsum_expression"
+
+
+class Workspace(Arenas):
+    """Keeps the intermediates of `einsum` and `einsum_` between calls. Results never live in it.
+
+    It grows to fit the largest call. Calls that overlap in time get separate memory.
+    """
+
+    __slots__ = ("__weakref__",)
+
+    def __init__(self) -> None:
+        pass
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def __repr__(self) -> str:
+        return f"<Workspace of {self.nbytes} bytes>"
+
+
+class Expression(PlannedEinsum):
+    """What `einsum_expression` returns. Many threads may call it at once."""
+
+    __slots__ = ("__weakref__",)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        labels = self._subscripts
+        stored = tuple(labels) if isinstance(labels, Subscripts) else labels
+        return Expression, (stored, self._shapes, self._path, self._memory_limit)
+
+    def __repr__(self) -> str:
+        return f"<einsum_expression {self._subscripts!r} for shapes {list(self._shapes)}>"
 
 
 def einsum_expression(

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from tensorops._ext.arguments import as_input
-from tensorops._ext.call_cache import has_hook
-from tensorops._ext.einsum import evaluate, offer_as_einsum
-from tensorops._ext.hooks import dispatch
-from tensorops._notation.network import Labels, Shape
+from tensorops._ext.calls import Entry, as_operand, evaluate
 from tensorops._notation.paths import Path
 from tensorops._notation.subscripts import Subscripts
+from tensorops._program import Labels, Shape
+
+_NCON = Entry("ncon")
 
 
 def ncon(
@@ -30,10 +29,6 @@ def ncon(
     lists them otherwise or `optimize` chooses. The result's axes are -1, -2, …, or `output`.
     """
     operands = tuple(tensors)
-    options = {"order": order, "output": output, "optimize": optimize}
-    result = dispatch(ncon, operands, (operands, network, conj), options)
-    if result is not NotImplemented:
-        return result
     optimizes = optimize is not None and optimize is not False
     if order is not None and optimizes:
         raise ValueError("ncon: order and optimize both choose the order; give only one")
@@ -45,15 +40,10 @@ def ncon(
         None if order is None else _read_labels("order", order),
         None if output is None else _read_labels("output", output),
     )
-    operands = tuple(
-        x if has_hook(x) else as_input("ncon", f"tensor {i}", x) for i, x in enumerate(operands)
-    )
+    operands = tuple(as_operand("ncon", f"tensor {i}", x) for i, x in enumerate(operands))
     _check_sizes(subscripts, tuple(x.shape for x in operands))
     method = optimize if optimizes else path
-    result = offer_as_einsum("ncon", subscripts, operands, {"conj": conj, "optimize": method})
-    if result is not NotImplemented:
-        return result
-    return evaluate("ncon", subscripts, operands, None, 1, 0, conj, method, None, None)
+    return evaluate(_NCON, subscripts, operands, conj=conj, optimize=method)
 
 
 def _read_labels(name: str, labels: Any) -> Labels:

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tensorops._notation.subscripts import Subscripts, Term, read_subscripts, spell
+from tensorops._program import Labels, Shape
 
 MAX_AXES = 64  # NumPy's limit
-
-Labels = tuple[int, ...]
-Shape = tuple[int, ...]
 
 
 class Network(NamedTuple):

@@ -199,7 +199,7 @@ def test_kernels_work_on_jaxs_own_buffers():
     addresses = []
 
     def watch(frame, event, argument):
-        if event == "call" and frame.f_code.co_qualname == "Step.run":
+        if event == "call" and frame.f_code.co_qualname == "Operation.run":
             arrays = [frame.f_locals["out"], *frame.f_locals["operands"]]
             addresses.extend(array.ctypes.data for array in arrays)
 

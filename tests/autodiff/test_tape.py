@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorops as to
 from tensorops import Active, Duplicated, autodiff, grad
-from tensorops._ext.footprint import checksum
+from tensorops._ext.tape import checksum
 
 
 def duplicated(*arrays):

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from random_updates import FAST_TYPES, engine_settings, small_integers
 
 from tensorops._ext import core
-from tensorops._ext.engine import labelled_plan, labelled_update
+from tensorops._ext.calls import labelled_plan, labelled_update
 
 RUNS = [*range(2, 210), 385, 401]  # past the widest block of float32 lanes, and past two
 SWEEPS = list(itertools.product([2, 7, 8, 9, 511, 513, 1023], [2, 4, 5, 8, 9, 17]))

@@ -11,7 +11,7 @@ from random_updates import CACHES, FAST_TYPES, engine_settings, random_update
 
 import tensorops as to
 from tensorops._ext import core
-from tensorops._ext.engine import labelled_update
+from tensorops._ext.calls import labelled_update
 
 CALLERS = 8
 

@@ -12,7 +12,7 @@ from random_updates import FAST_TYPES, OTHER_TYPES, engine_settings, small_integ
 
 import tensorops as to
 from tensorops._ext import core
-from tensorops._ext.engine import labelled_update
+from tensorops._ext.calls import labelled_update
 
 SUM_STRATEGIES = [None, "blas", "matrix", "lanes", "dot", "scalar"]
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from random_updates import small_integers
 
 import tensorops as to
-from tensorops._ext.engine import labelled_update
+from tensorops._ext.calls import labelled_update
 
 INEXACT = ["f8", "c8", "f2", ">f8", "G"]
 TWOS = [2, 2.0, np.int8(2), np.uint64(2), np.float16(2), np.float64(2), np.longdouble(2)]

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from random_updates import FAST_TYPES, small_integers
 
 import tensorops as to
-from tensorops._ext.engine import labelled_update
+from tensorops._ext.calls import labelled_update
 
 on_each_backend = pytest.mark.parametrize("backend", [None, "blas", "native"])
 

@@ -12,8 +12,9 @@ from numpy.testing import assert_array_equal
 from random_updates import FAST_TYPES, engine_settings, small_integers
 
 import tensorops as to
-from tensorops._ext import core, general
-from tensorops._ext.engine import labelled_plan
+from tensorops._ext import core
+from tensorops._ext.calls import labelled_plan
+from tensorops._general import tiles as general
 
 MIB = 2**20
 

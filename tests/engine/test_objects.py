@@ -8,8 +8,8 @@ from engine_calls import ROWS, dot, matmul, matmul_
 from numpy.testing import assert_array_equal
 
 import tensorops as to
-from tensorops._ext import general
-from tensorops._ext.engine import labelled_update
+from tensorops._ext.calls import labelled_update
+from tensorops._general import tiles as general
 
 
 class Words(tuple):

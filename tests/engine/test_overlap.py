@@ -13,8 +13,7 @@ from random_updates import FAST_TYPES, engine_settings, small_integers
 
 import tensorops as to
 from tensorops._ext import core
-from tensorops._ext.engine import labelled_plan, labelled_update
-from tensorops._ext.overlap import overlaps, overlaps_itself
+from tensorops._ext.calls import labelled_plan, labelled_update, overlaps, overlaps_itself
 
 on_both_paths = pytest.mark.parametrize("dtype", ["f8", "c8", "i8"])
 seeded = settings(derandomize=True, deadline=None, max_examples=200)

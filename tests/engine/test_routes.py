@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from random_updates import CACHES, FAST_TYPES, OTHER_TYPES, engine_settings, random_update
 
 import tensorops as to
-from tensorops._ext import core, general
-from tensorops._ext.engine import labelled_update
+from tensorops._ext import core
+from tensorops._ext.calls import labelled_update
+from tensorops._general import tiles as general
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 randoms = st.randoms(use_true_random=False)

@@ -10,7 +10,7 @@ from random_updates import engine_settings
 
 import tensorops as to
 from tensorops._ext import core
-from tensorops._ext.engine import labelled_plan
+from tensorops._ext.calls import labelled_plan
 from tensorops._settings import default_threads
 
 

@@ -30,7 +30,7 @@ from tensorops import (
     ncon,
     tensordot,
 )
-from tensorops._autodiff.einsum_reverse import _Plan
+from tensorops._notation.derivatives.reverse import _Passes
 
 M = np.array([[1.0, 2.0], [3.0, 4.0]])
 
@@ -158,9 +158,8 @@ def test_bad_positions_and_tangents():
 
 def test_all_gradients_take_two_steps_for_each_forward_one():
     labels = [(i, i + 1) for i in range(40)]
-    plan = _Plan((labels, (0, 40)), [M] * 40, None, "greedy")
-    _, gradients = plan.dense_backward
-    assert max(gradients) + 1 == 40 + 39 + 2 * 39
+    passes = _Passes((labels, (0, 40)), [M] * 40, None, "greedy")
+    assert (len(passes.program.steps), len(passes.backward.program.steps)) == (39, 2 * 39)
 
 
 @pytest.mark.parametrize("kind", ["one-hot", "broadcast"])

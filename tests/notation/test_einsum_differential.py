@@ -10,6 +10,7 @@ from einsum_cases import (
     assert_same,
     cases,
     generators,
+    gradient_by_definition,
     outcome,
     relaid,
     seeded,
@@ -145,3 +146,65 @@ def test_tensordot(summed, free_a, free_b, data, rng):
         operands.append(relaid(rng, small_integers(rng, shape, dtype).transpose(order)))
         axes.append(np.argsort(order)[:summed] - len(shape) * rng.integers(0, 2, summed))
     assert_same(tensorops.tensordot(*operands, axes), np.tensordot(*operands, axes))
+
+
+def through_the_tape(function, *arrays):
+    """The value that `function` gives on tracked arrays."""
+    found = []
+
+    def record(*tracked):
+        result = function(*tracked)
+        found.append(result.value[()].copy())
+        return 0.0
+
+    tensorops.grad(record, range(len(arrays)))(*arrays)
+    return found[0]
+
+
+@seeded(300)
+@given(
+    case=cases(("f2", *BLAS_DTYPES, "g", ">f8")),
+    alpha=st.sampled_from([1, 0, -2, 1j]),
+    limit=st.sampled_from([None, None, 1, 4]),
+    rng=generators(),
+)
+def test_the_tape_gives_the_same_values(case, alpha, limit, rng):
+    conj = list(rng.random(len(case.operands)) < 0.5)
+
+    def contract(*operands):
+        return tensorops.einsum(case.spec, *operands, alpha=alpha, conj=conj, memory_limit=limit)
+
+    assert_same(through_the_tape(contract, *case.operands), contract(*case.operands))
+
+
+def test_sliced_half_precision_sums_are_widened_on_the_tape_too():
+    a = np.ones((70, 70), "f2")
+    value, _ = tensorops.value_and_grad(
+        lambda a: tensorops.einsum("ij,jk,ki->", a[:20] / 8, a / 8, a[:, :20], memory_limit=20)
+    )(a)
+    assert value == np.float16(20 * 70 * 70 / 64)
+
+
+@seeded(200)
+@given(cases(BLAS_DTYPES, max_operands=4), st.sampled_from([None, None, 2]), generators())
+def test_every_derivative_agrees_with_the_definition(case, limit, rng):
+    """The tape's compiled pullback, and the transposes and tangents of programs."""
+    spec, operands = case
+    y, positions = np.einsum(spec, *operands), range(len(operands))
+    dy = small_integers(rng, y.shape, y.dtype)
+    expected = [gradient_by_definition(spec, operands, dy, i) for i in positions]
+
+    def loss(*tracked):
+        return np.vdot(dy, tensorops.einsum(spec, *tracked, memory_limit=limit)).real
+
+    value, pullback = tensorops.einsum_vjp(spec, *operands)
+    assert_same(value[()], y[()])
+    singly = [tensorops.einsum_grad(spec, operands, dy, i) for i in positions]
+    for gradients in (tensorops.grad(loss, positions)(*operands), pullback(dy), singly):
+        for gradient, right in zip(gradients, expected, strict=True):
+            assert_same(gradient, right)
+
+    tangents = [small_integers(rng, x.shape, x.dtype) for x in operands]
+    slope = sum(np.einsum(spec, *operands[:i], tangents[i], *operands[i + 1 :]) for i in positions)
+    for got, right in zip(tensorops.einsum_jvp(spec, operands, tangents), (y, slope), strict=True):
+        assert_same(got[()], right[()])

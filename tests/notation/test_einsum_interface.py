@@ -11,7 +11,6 @@ from einsum_cases import random_operands
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tensorops import Workspace, einsum, einsum_, einsum_expression, ncon, tensordot, transpose
-from tensorops._ext.hooks import set_write_observer
 
 M = np.array([[1.0, 2.0], [3.0, 4.0]])
 
@@ -238,34 +237,6 @@ def test_tensordot_and_transpose_refuse_bad_axes():
         transpose(M, (0, 0))
     assert_array_equal(tensordot(M, M, (0, -1)), M.T @ M.T)
     assert_array_equal(tensordot(2, M, np.int64(0)), 2 * M)
-
-
-def test_only_the_users_array_is_announced_to_the_tape():
-    seen, out = [], np.zeros((2, 2), "i8")
-    previous = set_write_observer(lambda array: seen.append((array, array.copy())))
-    try:
-        einsum("ij,jk,kl", M, M, M)
-        assert not seen
-        einsum("ij,jk,kl", M, M, M, out=out, casting="unsafe")
-    finally:
-        set_write_observer(previous)
-    assert [before.any() for array, before in seen if array is out] == [False]
-    assert_array_equal(out, M @ M @ M)
-
-
-def test_hooks_are_offered_every_call():
-    class Hooked:
-        shape = (2, 2)
-
-        def __tensorops_function__(self, function, args, kwargs):
-            return function.__name__ if function in (einsum, einsum_, transpose) else NotImplemented
-
-    x = Hooked()
-    assert einsum("ij", x) == einsum(x, [0, 1]) == einsum("ij", M, alpha=x) == "einsum"
-    assert einsum("ij", M, out=x) == tensordot(M, x) == ncon([x], [[1, 1]]) == "einsum"
-    assert einsum_expression("ij", (2, 2))(x) == "einsum"
-    assert einsum_(x, "ij", M) == einsum_(M, "ij", M, beta=x) == "einsum_"
-    assert transpose(x) == "transpose"
 
 
 def test_repeated_calls_run_no_python_code():

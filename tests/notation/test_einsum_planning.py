@@ -11,13 +11,16 @@ from einsum_cases import random_operands
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tensorops import Workspace, einsum, einsum_, einsum_expression, explain
-from tensorops._ext.call_cache import CallCache
-from tensorops._notation.layout import arrange
+from tensorops._ext.calls import CallCache
+from tensorops._notation.lowering import lower
 from tensorops._notation.network import bind
 from tensorops._notation.paths import find_path, left_to_right
-from tensorops._notation.steps import plan_steps
 
 CHAIN = "ab,bc,cd,de->ae"
+
+
+def lowered(network, path):
+    return lower(network, path, [np.dtype(float)] * len(network.inputs), np.dtype(float))
 
 
 def peak_bytes(function):
@@ -63,8 +66,9 @@ def test_an_optimizer_is_asked_once():
 
 def test_labels_of_one_operand_are_summed_before_the_product():
     network = bind("test", "ix,jy->ij", [(2, 3), (2, 3)])
-    steps = plan_steps(network, left_to_right(2))
-    assert [step.operands for step in steps] == [(0,), (1,), (2, 3)]
+    first, second, product = lowered(network, left_to_right(2)).steps
+    assert (first.sources, second.sources) == ((0,), (1,))
+    assert product.sources == (first.target, second.target)
 
 
 @pytest.mark.parametrize(
@@ -77,19 +81,18 @@ def test_labels_of_one_operand_are_summed_before_the_product():
 )
 def test_an_intermediate_is_a_matrix_to_the_step_that_reads_it(spec, layout):
     network = bind("test", spec, [x.shape for x in random_operands(spec)])
-    steps = arrange(network, plan_steps(network, left_to_right(3)), network.inputs, network.output)
-    assert "".join(network.names[x] for x in steps[0].output) == layout
+    program = lowered(network, left_to_right(3))
+    assert "".join(network.names[x] for x in program.labels[program.steps[0].target]) == layout
 
 
-def test_the_cache_forgets_its_oldest_entries():
-    cache = CallCache()
-    for i in range(5000):
-        cache.put(i, str(i), 2)
-    assert len(cache) <= 1024
-    assert (cache.get(0), cache.get(4999)) == (None, "4999")
-    for i in range(10):
-        cache.put(("large", i), i, 1000)
-    assert len(cache) <= 30
+def test_the_cache_is_bounded_and_has_no_cliff():
+    cache, hits = CallCache(), 0
+    for i in [*range(20_000)] * 3:
+        hits += cache.get(i) is not None or cache.put(i, str(i), 2) is None
+    assert len(cache) <= 16_384 and hits > 20_000
+    for i in range(20):
+        cache.put(("large", i), i, 30_000)
+    assert len(cache) <= 1400 and cache.get(("large", 19)) == 19
 
 
 @pytest.mark.parametrize("size", [10**5, 10**7])
@@ -197,8 +200,7 @@ def test_explain():
 def test_a_costly_automatic_path_gets_a_second_opinion():
     spec = "abc,ad,be,cf,def,dg,eh,fi->ghi"
     network = bind("test", spec, [(100,) * len(term) for term in spec[:-5].split(",")])
-    steps = plan_steps(network, find_path("test", network)[0])
-    assert max(network.elements(step.output) for step in steps) == 100**3
+    assert max(lowered(network, find_path("test", network)[0]).intermediates().values()) == 100**3
 
 
 def test_a_limit_that_dp_cannot_meet_is_met_by_slicing():

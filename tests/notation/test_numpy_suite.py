@@ -26,10 +26,6 @@ class TestEinsum(numpy_tests.TestEinsum):
         inherited(optimize, tensorops.einsum)
 
 
-class TestEinsumPath(numpy_tests.TestEinsumPath):
-    pass
-
-
 for name in LEFT_OUT:
     setattr(TestEinsum, name, None)
 

@@ -8,7 +8,7 @@ import numpy as np
 from fresh_process import untouched_zeros
 from numpy.lib.stride_tricks import as_strided
 
-from tensorops._ext.engine import labelled_plan, labelled_update
+from tensorops._ext.calls import labelled_plan, labelled_update
 
 
 def windows(shape, steps, dtype=float):

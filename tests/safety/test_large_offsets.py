@@ -12,7 +12,7 @@ from random_updates import engine_settings, random_update, small_integers
 
 import tensorops as to
 from tensorops._ext import core
-from tensorops._ext.engine import labelled_plan
+from tensorops._ext.calls import labelled_plan
 
 LONG = 2**31 + 11
 

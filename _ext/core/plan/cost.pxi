@@ -1,7 +1,7 @@
 # Estimate a draft's time on one thread, in nanoseconds.
 #
-# The lowest estimate picks the strategy, and its size the thread count. `benchmarks.fit_weights` fits
-# the weights to timings of forced strategies, and `benchmarks.cost_model` judges them.
+# The lowest estimate picks the strategy, and its size the thread count. `benchmarks.fit_weights`
+# fits the weights to timings of forced strategies, and `benchmarks.cost_model` judges them.
 
 
 cdef enum:

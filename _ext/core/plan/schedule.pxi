@@ -95,7 +95,9 @@ cdef Status make_plan(
     return status
 
 
-cdef Status fill_plan(const Machine* machine, Choice* choice, Plan* plan, Fault* fault) noexcept nogil:
+cdef Status fill_plan(
+    const Machine* machine, Choice* choice, Plan* plan, Fault* fault
+) noexcept nogil:
     cdef Schedule* schedule = &plan.schedule
     cdef Status status = SUCCESS
     simplify(&choice.problem, schedule.shift)

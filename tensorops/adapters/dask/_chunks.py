@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from dask.utils import parse_bytes
 
-from tensorops.adapters._steps import Step
+from tensorops._notation.hosts import Operation
 
 Chunks = tuple[int, ...]
 
@@ -20,7 +20,7 @@ def default_chunks(shape: Sequence[int], dtype: np.dtype) -> int | str:
 
 
 def choose_chunks(
-    step: Step, operands: Sequence[da.Array], dtype: np.dtype, wanted: Sequence[Chunks] | None
+    step: Operation, operands: Sequence[da.Array], dtype: np.dtype, wanted: Sequence[Chunks] | None
 ) -> dict[int, Chunks]:
     """Cut each label wherever an operand, or the `wanted` chunks of the result, cut it."""
     whole = [(size,) for size in step.shape]

@@ -17,8 +17,8 @@ from dask.blockwise import blockwise
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task, TaskRef
 
-from tensorops._notation.steps import unique
-from tensorops.adapters._steps import Step
+from tensorops._notation.hosts import Operation
+from tensorops._program import unique
 from tensorops.adapters.dask._chunks import Chunks, block_size, choose_chunks, default_chunks
 from tensorops.adapters.dask._tasks import Product, add_partial_sums
 
@@ -28,10 +28,9 @@ Place = dict[int, int]  # a block's number along each label
 
 
 def contract(
-    step: Step,
+    step: Operation,
     operands: Sequence[da.Array],
     dtype: np.dtype,
-    conj: tuple[bool, ...] = (),
     wanted: Sequence[Chunks] | None = None,
 ) -> da.Array:
     """A step's result, in the `wanted` chunks if they are given."""
@@ -43,7 +42,7 @@ def contract(
         for operand, term in zip(operands, step.inputs, strict=True)
     ]
     real_part = any(operand.dtype.kind == "c" for operand in operands)
-    result = StepGraph(Product(step, dtype, conj, real_part), aligned, chunks).array()
+    result = StepGraph(Product(step, dtype, real_part), aligned, chunks).array()
     return result if wanted is None else result.rechunk(tuple(wanted), method="tasks")
 
 
@@ -55,9 +54,7 @@ class StepGraph:
         self.inputs, self.output = product.step.inputs, product.step.output
         self.kept = unique(self.output)
         self.summed = unique(x for term in self.inputs for x in term if x not in self.output)
-        token = tokenize(
-            tuple(product.step), product.dtype, product.conj, [x.name for x in operands], chunks
-        )
+        token = tokenize(tuple(product.step), product.dtype, [x.name for x in operands], chunks)
         self.name, self.products, self.sums = (
             f"tensorops-{kind}-{token}" for kind in ("einsum", "product", "sum")
         )

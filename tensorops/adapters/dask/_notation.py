@@ -1,22 +1,21 @@
-"""One graph for each step of the path, and the same steps walked backwards for gradients."""
+"""One graph for each step of the program, or of its transpose."""
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from tensorops._autodiff.einsum_arguments import (
+from tensorops._notation.derivatives.arguments import (
     check_gradient_dtype,
     convert_cotangent,
     read_position,
 )
-from tensorops._ext.arguments import as_input
-from tensorops._notation.dtypes import intermediate_dtype
+from tensorops._notation.hosts import Operation, as_input, einsum_program, tensordot_program
 from tensorops._notation.subscripts import read_call
-from tensorops.adapters._steps import Plan, others, plan_einsum, plan_tensordot
+from tensorops._program import Program, Step, intermediate_dtype, replaced, transposed
 from tensorops.adapters.dask._chunks import default_chunks
 from tensorops.adapters.dask._graph import contract
 
@@ -25,13 +24,14 @@ Pullback = Callable[[Any], tuple[da.Array | None, ...]]
 
 def einsum(subscripts: Any, *operands: Any, optimize: Any = "auto") -> da.Array:
     """`dask.array.einsum`, lazily. `optimize` is that of `tensorops.einsum`."""
-    return list_values(*read_einsum("einsum", subscripts, operands, optimize))[-1]
+    return evaluate(*read_einsum("einsum", subscripts, operands, optimize))[0]
 
 
 def tensordot(a: Any, b: Any, axes: Any = 2) -> da.Array:
     """`dask.array.tensordot`, lazily."""
     arrays = [as_dask("tensordot", "a", a), as_dask("tensordot", "b", b)]
-    return list_values(plan_tensordot(arrays[0].shape, arrays[1].shape, axes), arrays)[-1]
+    dtypes = [array.dtype for array in arrays]
+    return evaluate(tensordot_program(arrays[0].shape, arrays[1].shape, axes, dtypes), arrays)[0]
 
 
 def einsum_vjp(
@@ -41,9 +41,9 @@ def einsum_vjp(
 
     Compute `y` and the gradients in one `dask.compute`, and they share their intermediates.
     """
-    plan, arrays = read_einsum("einsum_vjp", subscripts, operands, optimize)
-    values = list_values(plan, arrays)
-    y = values[-1]
+    program, arrays = read_einsum("einsum_vjp", subscripts, operands, optimize)
+    values = [*arrays, *evaluate(program, arrays, range(len(arrays), len(program.labels)))]
+    y = values[len(arrays)]
     wanted = read_argnums(argnums, arrays, y.dtype)
 
     def pullback(dy: Any) -> tuple[da.Array | None, ...]:
@@ -55,8 +55,9 @@ def einsum_vjp(
         if dy.dtype != y.dtype:
             convert = functools.partial(convert_cotangent, "einsum_vjp", dtype=y.dtype)
             dy = dy.map_blocks(convert, meta=y._meta)
-        cotangents = pull_back(plan, values, dy, wanted)
-        return tuple(cotangents[i].astype(arrays[i].dtype) for i in wanted)
+        backward = transposed(program, wanted, program.labels[len(arrays)])
+        chunks = {at: arrays[i].chunks for at, i in zip(backward.results, wanted, strict=True)}
+        return tuple(evaluate(backward, replaced(values, len(arrays), dy), chunks=chunks))
 
     return y, pullback
 
@@ -74,10 +75,11 @@ def as_dask(caller: str, name: str, value: Any) -> da.Array:
 
 def read_einsum(
     caller: str, first: Any, rest: Sequence[Any], optimize: Any
-) -> tuple[Plan, list[da.Array]]:
+) -> tuple[Program, list[da.Array]]:
     subscripts, operands = read_call(caller, first, rest)
     arrays = [as_dask(caller, f"operand {i}", operand) for i, operand in enumerate(operands)]
-    return plan_einsum(subscripts, [array.shape for array in arrays], optimize), arrays
+    shapes, dtypes = [array.shape for array in arrays], [array.dtype for array in arrays]
+    return einsum_program(subscripts, shapes, optimize, dtypes), arrays
 
 
 def read_argnums(argnums: Any, arrays: Sequence[da.Array], dtype: np.dtype) -> list[int]:
@@ -89,35 +91,20 @@ def read_argnums(argnums: Any, arrays: Sequence[da.Array], dtype: np.dtype) -> l
     return wanted
 
 
-def list_values(plan: Plan, operands: Sequence[da.Array]) -> list[da.Array]:
-    """The operands, then the result of each step."""
-    dtype = np.result_type(*(operand.dtype for operand in operands))
-    values = list(operands)
-    for step, sources in zip(*plan, strict=True):
-        inputs = [values[source] for source in sources]
-        values.append(contract(step, inputs, intermediate_dtype(dtype, [x.dtype for x in inputs])))
-    return [*values[:-1], values[-1].astype(dtype)]
+def evaluate(
+    program: Program,
+    given: Sequence[da.Array],
+    results: Iterable[int] | None = None,
+    chunks: Mapping[int, Any] | None = None,
+) -> list[da.Array]:
+    """The program's results, or those named. `chunks` are wanted of some."""
+    widest = np.result_type(*(array.dtype for array in given))
 
+    def apply(step: Step, inputs: list[da.Array]) -> da.Array:
+        # Partial sums are kept in the widest precision, and rounded once.
+        dtype, wanted = program.dtypes[step.target], (chunks or {}).get(step.target)
+        working = intermediate_dtype(widest, [dtype])
+        return contract(Operation.of(program, step), inputs, working, wanted).astype(dtype)
 
-def pull_back(
-    plan: Plan, values: Sequence[da.Array], dy: da.Array, wanted: Sequence[int]
-) -> dict[int, da.Array]:
-    """The cotangents of the wanted operands, and of the intermediates that depend on them."""
-    numbered = list(enumerate(zip(*plan, strict=True), len(values) - len(plan.steps)))
-    needed = set(wanted)
-    for number, (_, sources) in numbered:
-        if needed.intersection(sources):
-            needed.add(number)
-    cotangents = {len(values) - 1: dy}
-    for number, (step, sources) in reversed(numbered):
-        for i, source in enumerate(sources):
-            if source in needed:
-                primal = values[source]
-                inputs = [cotangents[number], *(values[other] for other in others(sources, i))]
-                # In y's precision, and real for a real primal.
-                dtype = intermediate_dtype(dy.dtype, [primal.dtype])
-                backwards = step.transposed(i, primal.shape)
-                cotangents[source] = contract(
-                    backwards, inputs, dtype, (False, True), primal.chunks
-                )
-    return cotangents
+    chosen = program if results is None else program._replace(results=tuple(results))
+    return chosen.interpret(given, apply)

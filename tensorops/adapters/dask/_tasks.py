@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 import tensorops
-from tensorops.adapters._steps import Step
+from tensorops._notation.hosts import Operation
 
 
 @dataclass(frozen=True)
 class Product:
     """Called with the operands' blocks at one or more places along the summed axes."""
 
-    step: Step
+    step: Operation
     dtype: np.dtype
-    conj: tuple[bool, ...]
     real_part: bool  # else a complex block of an array that claims to be real is an error
 
     def __call__(self, *blocks: Any, sizes: Mapping[int, int] | None = None) -> np.ndarray:
@@ -28,9 +27,7 @@ class Product:
         count = len(self.step.inputs)
         for at in range(0, len(blocks), count):
             operands = [aligned(block) for block in blocks[at : at + count]]
-            self.step.run(
-                result, operands, self.conj, beta=1 if at else 0, real_part=self.real_part
-            )
+            self.step.run(result, operands, beta=1 if at else 0, real_part=self.real_part)
         return result
 
 

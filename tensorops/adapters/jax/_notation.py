@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
+from tensorops._notation.hosts import Operation, einsum_program, tensordot_program
 from tensorops._notation.subscripts import read_call
-from tensorops.adapters._steps import Plan, Step, plan_einsum, plan_tensordot
+from tensorops._program import Program, Step
 from tensorops.adapters.jax._primitive import einsum_p
 
 
@@ -18,13 +19,13 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = "auto") -> jax.Array
     """`jax.numpy.einsum`, with its dtype promotion. `optimize` is that of `tensorops.einsum`."""
     subscripts, operands = read_call("einsum", subscripts, operands)
     arrays = [as_array("einsum", f"operand {i}", array) for i, array in enumerate(operands)]
-    return contract(plan_einsum(subscripts, [jnp.shape(x) for x in arrays], optimize), *arrays)
+    return contract(einsum_program(subscripts, [jnp.shape(x) for x in arrays], optimize), *arrays)
 
 
 def tensordot(a: Any, b: Any, axes: Any = 2) -> jax.Array:
     """`jax.numpy.tensordot`, with its dtype promotion."""
     a, b = as_array("tensordot", "a", a), as_array("tensordot", "b", b)
-    return contract(plan_tensordot(jnp.shape(a), jnp.shape(b), axes), a, b)
+    return contract(tensordot_program(jnp.shape(a), jnp.shape(b), axes), a, b)
 
 
 def as_array(caller: str, name: str, value: Any) -> Any:
@@ -40,19 +41,20 @@ def as_array(caller: str, name: str, value: Any) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=0, inline=True)
-def contract(plan: Plan, *operands: jax.Array) -> jax.Array:
+def contract(program: Program, *operands: jax.Array) -> jax.Array:
     dtype, weak_type = jax.dtypes.result_type(*operands, return_weak_type_flag=True)
     working = working_dtype(dtype)
     real = np.finfo(working).dtype if working.kind == "c" else working
 
     def bind(step: Step, inputs: Sequence[jax.Array]) -> jax.Array:
         step_dtype = np.result_type(*(x.dtype for x in inputs))
-        return einsum_p.bind(*vary_alike(inputs), step=step, dtype=step_dtype, weak_type=weak_type)
+        params = {"step": Operation.of(program, step), "dtype": step_dtype, "weak_type": weak_type}
+        return einsum_p.bind(*vary_alike(inputs), **params)
 
     # A real operand stays real in a complex product.
     arrays = map(jnp.asarray, operands)  # under `jax.disable_jit`, scalars arrive as they are
     converted = [gathered(x).astype(working if jnp.iscomplexobj(x) else real) for x in arrays]
-    result = plan.evaluate(converted, bind)
+    (result,) = program.interpret(converted, bind)
     return result if working == dtype else result.astype(dtype)
 
 

@@ -13,7 +13,8 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import NamedSharding, PartitionSpec
 
-from tensorops.adapters._steps import Step, others
+from tensorops._notation.hosts import Operation
+from tensorops._program import replaced
 
 # Parameters: the `step`, and the `dtype` and `weak_type` of the result. A real result takes the
 # real part, which makes the transpose of real × complex a step too.
@@ -24,14 +25,14 @@ einsum_p = Primitive("tensorops_einsum")
 class Kernel:
     """Runs on XLA's own buffers, with no copy. Equal kernels share their compiled code."""
 
-    step: Step
+    step: Operation
 
     def __call__(self, context: object, out: Any, *operands: Any) -> None:
         # Nothing but NumPy from here on: a JAX operation inside a callback can hang.
         self.step.run(np.asarray(out), [np.asarray(operand) for operand in operands])
 
 
-def evaluate(*operands: Any, step: Step, dtype: np.dtype, weak_type: bool) -> Any:
+def evaluate(*operands: Any, step: Operation, dtype: np.dtype, weak_type: bool) -> Any:
     if 0 in step.shape or any(operand.size == 0 for operand in operands):
         return jax.lax.full(step.shape, 0, dtype)
     return buffer_callback(Kernel(step), jax.ShapeDtypeStruct(step.shape, dtype))(*operands)
@@ -51,7 +52,7 @@ def refuse_device(*args: object, **params: object) -> NoReturn:
     )
 
 
-def abstract_result(*operands: Any, step: Step, dtype: np.dtype, weak_type: bool) -> Any:
+def abstract_result(*operands: Any, step: Operation, dtype: np.dtype, weak_type: bool) -> Any:
     # Inside `shard_map` the result varies over the same mesh axes as the operands.
     whole = NamedSharding(operands[0].sharding.mesh, PartitionSpec())
     return operands[0].update(shape=step.shape, dtype=dtype, weak_type=weak_type, sharding=whole)
@@ -59,23 +60,22 @@ def abstract_result(*operands: Any, step: Step, dtype: np.dtype, weak_type: bool
 
 def jvp_rule(primals: Sequence[Any], tangents: Sequence[Any], **params: Any) -> tuple[Any, Any]:
     terms = [
-        einsum_p.bind(*primals[:i], tangent, *primals[i + 1 :], **params)
+        einsum_p.bind(*replaced(primals, i, tangent), **params)
         for i, tangent in enumerate(tangents)
         if not isinstance(tangent, ad.Zero)
     ]
     return einsum_p.bind(*primals, **params), functools.reduce(operator.add, terms)
 
 
-def transpose_rule(cotangent: Any, *operands: Any, step: Step, **params: Any) -> list[Any]:
+def transpose_rule(cotangent: Any, *operands: Any, step: Operation, **params: Any) -> list[Any]:
     """JAX transposes without conjugating, so its gradients are the conjugates of PyTorch's."""
     (i,) = (i for i, operand in enumerate(operands) if ad.is_undefined_primal(operand))
     target = operands[i].aval
     results: list[Any] = [None] * len(operands)
     if not isinstance(cotangent, ad.Zero):
         results[i] = einsum_p.bind(
-            cotangent,
-            *others(operands, i),
-            step=step.transposed(i, target.shape),
+            *replaced(operands, i, cotangent),
+            step=step.transposed(i, target.shape).unconjugated(),
             dtype=target.dtype,
             weak_type=target.weak_type,
         )
@@ -83,7 +83,7 @@ def transpose_rule(cotangent: Any, *operands: Any, step: Step, **params: Any) ->
 
 
 def batch_rule(
-    operands: Sequence[Any], axes: Sequence[int | None], *, step: Step, **params: Any
+    operands: Sequence[Any], axes: Sequence[int | None], *, step: Operation, **params: Any
 ) -> tuple[Any, int]:
     size = next(x.shape[axis] for x, axis in zip(operands, axes, strict=True) if axis is not None)
     return einsum_p.bind(*operands, step=step.batched(axes, size), **params), 0

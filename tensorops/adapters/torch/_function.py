@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from tensorops.adapters._steps import Step, others
+from tensorops._notation.hosts import Operation
+from tensorops._program import replaced
 from tensorops.adapters.torch._memory import check_not_traced, stored_values
 
 
@@ -33,7 +34,7 @@ class Contraction(torch.autograd.Function):
         # An operand is read only for the other's gradient. If it is not kept, it may be reused.
         ctx.save_for_backward(
             *(
-                operand if any(others(ctx.needs_input_grad[2:], i)) else None
+                operand if any(replaced(ctx.needs_input_grad[2:], i, False)) else None
                 for i, operand in enumerate(operands)
             )
         )
@@ -65,17 +66,15 @@ def total(terms: Sequence[torch.Tensor]) -> torch.Tensor | None:
 
 
 def pull_back(
-    step: Step,
+    step: Operation,
     cotangent: Any,
     operands: Sequence[Any],
     types: Sequence[tuple[tuple[int, ...], torch.dtype]],
     needed: Sequence[bool],
 ) -> list[torch.Tensor | None]:
-    """The needed gradients, in PyTorch's convention: the other operand is conjugated."""
+    """The needed gradients. PyTorch's convention for complex ones is ours."""
     return [
-        Contraction.apply(
-            step.transposed(i, shape), dtype, cotangent, *(x.conj() for x in others(operands, i))
-        )
+        Contraction.apply(step.transposed(i, shape), dtype, *replaced(operands, i, cotangent))
         if needed[i]
         else None
         for i, (shape, dtype) in enumerate(types)
@@ -83,13 +82,13 @@ def pull_back(
 
 
 def tangent_terms(
-    step: Step,
+    step: Operation,
     dtype: torch.dtype,
     operands: Sequence[torch.Tensor],
     tangents: Sequence[torch.Tensor | None],
 ) -> list[torch.Tensor]:
     return [
-        Contraction.apply(step, dtype, *operands[:i], tangent, *operands[i + 1 :])
+        Contraction.apply(step, dtype, *replaced(operands, i, tangent))
         for i, tangent in enumerate(tangents)
         if tangent is not None
     ]

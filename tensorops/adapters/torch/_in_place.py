@@ -8,8 +8,7 @@ import torch
 from torch.autograd import forward_ad
 
 import tensorops
-from tensorops.adapters._steps import Step
-from tensorops.adapters.torch._labels import contract_step, trace_step
+from tensorops._notation.hosts import Operation, contract_operation, trace_operation
 from tensorops.adapters.torch._memory import check_tensor, stored_values, uncompiled
 from tensorops.adapters.torch._update import Update
 
@@ -32,7 +31,9 @@ def tensoradd_(
     ) -> None:
         tensorops.tensoradd_(c, arrays[0], pA, conj[0], *factors)
 
-    return update("tensoradd_", run, lambda: trace_step(C.shape, pA), C, [A], [conjA], alpha, beta)
+    return update(
+        "tensoradd_", run, lambda: trace_operation(C.shape, pA), C, [A], [conjA], alpha, beta
+    )
 
 
 @uncompiled
@@ -53,7 +54,7 @@ def tensortrace_(
         tensorops.tensortrace_(c, arrays[0], p, q, conj[0], *factors)
 
     return update(
-        "tensortrace_", run, lambda: trace_step(C.shape, p, q), C, [A], [conjA], alpha, beta
+        "tensortrace_", run, lambda: trace_operation(C.shape, p, q), C, [A], [conjA], alpha, beta
     )
 
 
@@ -80,8 +81,8 @@ def tensorcontract_(
         a, b = arrays
         tensorops.tensorcontract_(c, a, pA, conj[0], b, pB, conj[1], pAB, *factors, backend=backend)
 
-    def describe() -> Step:
-        return contract_step(C.shape, pA, pB, pAB, backend)
+    def describe() -> Operation:
+        return contract_operation(C.shape, pA, pB, pAB, backend)
 
     return update("tensorcontract_", run, describe, C, [A, B], [conjA, conjB], alpha, beta)
 
@@ -89,7 +90,7 @@ def tensorcontract_(
 def update(
     caller: str,
     run: Callable[..., None],
-    describe: Callable[[], Step],
+    describe: Callable[[], Operation],
     C: torch.Tensor,
     operands: Sequence[torch.Tensor],
     conj: Sequence[bool],

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from tensorops._notation.hosts import Operation, einsum_program, tensordot_program
 from tensorops._notation.subscripts import read_call
-from tensorops.adapters._steps import Plan, Step, plan_einsum, plan_tensordot
+from tensorops._program import Program, Step
 from tensorops.adapters.torch._function import Contraction
 from tensorops.adapters.torch._memory import check_tensor, uncompiled
 
@@ -27,7 +28,9 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = "auto") -> torch.Ten
     subscripts, tensors = read_call("einsum", subscripts, operands)
     for i, tensor in enumerate(tensors):
         check_tensor("einsum", f"operand {i}", tensor)
-    return contract(plan_einsum(subscripts, [tuple(x.shape) for x in tensors], optimize), tensors)
+    return contract(
+        einsum_program(subscripts, [tuple(x.shape) for x in tensors], optimize), tensors
+    )
 
 
 @uncompiled
@@ -37,26 +40,28 @@ def tensordot(a: torch.Tensor, b: torch.Tensor, axes: Any = 2) -> torch.Tensor:
     check_tensor("tensordot", "b", b)
     if isinstance(axes, torch.Tensor):
         axes = axes.tolist()
-    return contract(plan_tensordot(tuple(a.shape), tuple(b.shape), axes), [a, b])
+    return contract(tensordot_program(tuple(a.shape), tuple(b.shape), axes), [a, b])
 
 
-def contract(plan: Plan, operands: Sequence[torch.Tensor]) -> torch.Tensor:
+def contract(program: Program, operands: Sequence[torch.Tensor]) -> torch.Tensor:
     dtype = promoted(operands)
-    if not (dtype.is_floating_point or dtype.is_complex) and any(map(sums_own_label, plan.steps)):
+    if not (dtype.is_floating_point or dtype.is_complex) and sums_own_label(program):
         dtype = torch.int64  # as in `torch.sum`, which `torch.einsum` calls for such a label
     working = WIDENED.get(dtype, dtype)
     # A real operand stays real in a complex product.
     converted = [x.to(working if x.is_complex() else working.to_real()) for x in operands]
-    return plan.evaluate(converted, apply_step).to(dtype)
+    (result,) = program.interpret(converted, functools.partial(apply_step, program))
+    return result.to(dtype)
 
 
-def sums_own_label(step: Step) -> bool:
-    return len(step.inputs) == 1 and not set(step.output).issuperset(step.inputs[0])
+def sums_own_label(program: Program) -> bool:
+    signatures = map(program.signature, program.steps)
+    return any(len(x.inputs) == 1 and set(x.inputs[0]) - set(x.output) for x in signatures)
 
 
 def promoted(tensors: Sequence[torch.Tensor]) -> torch.dtype:
     return functools.reduce(torch.promote_types, [tensor.dtype for tensor in tensors])
 
 
-def apply_step(step: Step, inputs: Sequence[torch.Tensor]) -> torch.Tensor:
-    return Contraction.apply(step, promoted(inputs), *inputs)
+def apply_step(program: Program, step: Step, inputs: Sequence[torch.Tensor]) -> torch.Tensor:
+    return Contraction.apply(Operation.of(program, step), promoted(inputs), *inputs)

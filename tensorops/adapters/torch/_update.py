@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from tensorops.adapters._steps import Step, others
+from tensorops._notation.hosts import Operation
+from tensorops._program import Signature, replaced
 from tensorops.adapters.torch._function import Contraction, pull_back, tangent_terms, total
 
 
@@ -19,7 +20,7 @@ class Update(torch.autograd.Function):
     def forward(
         ctx: Any,
         C: torch.Tensor,
-        step: Step,
+        step: Operation,
         old: torch.Tensor | None,
         alpha: Any,
         beta: Any,
@@ -32,7 +33,10 @@ class Update(torch.autograd.Function):
         ctx.constants = [None if torch.is_tensor(x) else x for x in (alpha, beta)]
         factors = [x if torch.is_tensor(x) else None for x in (alpha, beta)]
         need_alpha, _, *needed = ctx.needs_input_grad[3:]
-        read = [x if need_alpha or any(others(needed, i)) else None for i, x in enumerate(operands)]
+        read = [
+            x if need_alpha or any(replaced(needed, i, False)) else None
+            for i, x in enumerate(operands)
+        ]
         ctx.save_for_backward(old, *factors, *read)
         ctx.save_for_forward(old, *factors, *operands)
         return C
@@ -114,5 +118,6 @@ def scaled(tensor: torch.Tensor, factor: Any) -> torch.Tensor:
 def inner(x: torch.Tensor, y: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """Σ conj(x)·y, or its real part if `dtype` is real."""
     labels = tuple(range(x.ndim))
-    value = Contraction.apply(Step((labels, labels), (), ()), y.dtype, x.conj(), y)
+    dot = Operation(Signature((labels, labels), (), (True, False)), ())
+    value = Contraction.apply(dot, y.dtype, x, y)
     return (value if dtype.is_complex else value.real).to(dtype)

@@ -1,9 +1,0 @@
-from typing import Any
-
-import numpy as np
-
-def as_input(caller: str, name: str, value: object) -> np.ndarray: ...
-def as_output(caller: str, name: str, value: object) -> np.ndarray: ...
-def result_dtype(
-    caller: str, A: np.ndarray, B: np.ndarray | None, alpha: Any, beta: Any
-) -> np.dtype: ...

@@ -1,0 +1,32 @@
+# The one way up. This module imports nothing of the package above it.
+
+cdef extern from *:
+    """
+    static __thread void *running_level;
+    """
+    void* running_level  # borrowed from `Level.run`
+
+
+@cython.final
+cdef class Hooks:
+    """What the calls need from the layers above. calls.pyi gives the type of each.
+
+    `notation` reads subscripts and plans a new einsum, and `general` computes in the dtypes that
+    the core lacks; the package sets both at import. `level` is this thread's innermost running
+    transform, which gets the updates of tracked values and hears of all other writes.
+    """
+
+    cdef public object notation
+    cdef public object general
+
+    @property
+    def level(self):
+        return innermost_level()
+
+
+cdef Hooks above = Hooks()
+hooks = above
+
+
+cpdef Level innermost_level():
+    return None if running_level == NULL else <Level>running_level

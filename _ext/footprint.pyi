@@ -1,3 +1,0 @@
-import numpy as np
-
-def checksum(array: np.ndarray) -> int: ...

@@ -1,0 +1,1 @@
+"""The derivatives of one einsum, which need no tape."""

@@ -1,0 +1,66 @@
+"""The derivative of an einsum in one direction: the tangent of its program."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorops._ext.calls import CallCache, Executable, as_operand, as_operands, freeze, layout_key
+from tensorops._notation.calls import choose_path
+from tensorops._notation.derivatives import arguments
+from tensorops._notation.dtypes import promote
+from tensorops._notation.lowering import lower
+from tensorops._notation.network import bind
+from tensorops._notation.subscripts import read_subscripts
+from tensorops._program import Shape, tangent
+
+_CALLER = "einsum_jvp"
+
+_programs = CallCache()
+
+
+def einsum_jvp(
+    subscripts: Any, operands: Sequence[Any], tangents: Sequence[Any], optimize: Any = "auto"
+) -> tuple[np.ndarray, np.ndarray]:
+    """The einsum `y`, and its derivative `dy` along `tangents`, where None stands for zeros."""
+    labels = read_subscripts(_CALLER, subscripts)
+    operands, tangents = tuple(operands), tuple(tangents)
+    arguments.refuse_tracked(_CALLER, operands + tangents)
+    values = as_operands(_CALLER, operands)
+    network = bind(_CALLER, labels, [x.shape for x in values])
+    slopes = _read_tangents(tangents, [x.shape for x in values])
+    given = [*values, *slopes.values()]
+    key = labels, tuple(slopes), freeze(optimize), layout_key(given)
+    code = _programs.get(key)
+    if code is None:
+        dtypes, varied = [x.dtype for x in values], {i: dx.dtype for i, dx in slopes.items()}
+        path, _ = choose_path(_CALLER, network, dtypes, optimize, None)
+        program = lower(network, path, dtypes, promote(dtypes))
+        program = tangent(program, varied, _tangent_dtype(promote(dtypes), [*varied.values()]))
+        code = _programs.put(key, Executable(program).check_memory(_CALLER), 3 * len(values))
+    y, *dy = code.compute(_CALLER, given)
+    return y, dy[0] if dy else np.zeros_like(y)
+
+
+def _read_tangents(tangents: Sequence[Any], shapes: Sequence[Shape]) -> dict[int, Any]:
+    if len(tangents) != len(shapes):
+        raise ValueError(f"{_CALLER}: {len(shapes)} operands, but {len(tangents)} tangents")
+    slopes = {
+        i: as_operand(_CALLER, f"tangent {i}", dx)
+        for i, dx in enumerate(tangents)
+        if dx is not None
+    }
+    for i, dx in slopes.items():
+        if dx.shape != (shape := shapes[i]):
+            raise ValueError(
+                f"{_CALLER}: tangent {i} has shape {dx.shape}, but its operand has shape {shape}"
+            )
+    return slopes
+
+
+def _tangent_dtype(y_dtype: np.dtype, tangents: Sequence[np.dtype]) -> np.dtype:
+    """That of `y`, raised to the kind of the tangents. An inexact `y` keeps its precision."""
+    dtype = promote([y_dtype, *tangents])
+    if y_dtype.kind in "fc" and dtype.kind in "fc":
+        return np.result_type(y_dtype, 0j if dtype.kind == "c" else 0.0)
+    return dtype

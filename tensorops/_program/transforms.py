@@ -1,0 +1,86 @@
+"""Programs from programs. Each takes one whose steps form a tree, with one result at its root."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tensorops._program.builder import Builder, intermediate_dtype
+from tensorops._program.form import Labels, Mode, Program, Step, replaced, unique
+
+
+def sliced(program: Program, limit: int) -> Program:
+    """Take some labels one index at a time, so that no intermediate exceeds `limit` elements."""
+    sizes, labels = program.sizes, list(program.labels)
+    oversized = list(program.intermediates())
+    chosen: list[int] = []
+    while oversized := [v for v in oversized if math.prod(sizes[x] for x in labels[v]) > limit]:
+        excess = Counter(x for value in oversized for x in labels[value])
+        # The label in most of the oversized intermediates; of those, the one with fewest slices.
+        chosen.append(max(excess, key=lambda x: (sizes[x] > 1, excess[x], -sizes[x])))
+        for value in program.intermediates():
+            labels[value] = tuple([x for x in labels[value] if x != chosen[-1]])
+    return program._replace(labels=tuple(labels), slices=tuple((label, 1) for label in chosen))
+
+
+def transposed(program: Program, wanted: Sequence[int], dy_labels: Labels) -> Program:
+    """The pullback, whose results are the gradients of the `wanted` values.
+
+    It is given all of the program's values, with the cotangent dy in the place of the result.
+    `dy_labels` are those along which dy varies.
+    """
+    (y,) = program.results
+    labels = replaced(program.labels, y, dy_labels)
+    builder = Builder(program.sizes, labels, program.dtypes, program.dtypes[y])
+    active = set(wanted)
+    for step in program.steps:
+        if active.intersection(step.sources):
+            active.add(step.target)
+    cotangents = {y: y}
+    for step in reversed(program.steps):
+        for i, source in enumerate(step.sources):
+            if source in active:
+                backward = program.signature(step).transposed(i)
+                sources = replaced(step.sources, i, cotangents[step.target])
+                output = backward.output
+                if source >= program.given:  # what does not vary stays unstored
+                    varying = {label for value in sources for label in builder.labels[value]}
+                    output = unique(label for label in output if label in varying)
+                target = builder.new_value(output, program.dtypes[source])
+                cotangents[source] = builder.contract(sources, target, backward.conj)
+    gradients: dict[int, None] = {}
+    for value in wanted:
+        gradient = cotangents[value]
+        if gradient in gradients:  # one that is asked for twice is copied
+            copy = builder.new_value(program.labels[value], program.dtypes[value])
+            gradient = builder.contract((gradient,), copy, (False,))
+        gradients[gradient] = None
+    return builder.finish(gradients, real_part=True)
+
+
+def tangent(program: Program, varied: Mapping[int, np.dtype], dtype: np.dtype) -> Program:
+    """The result and its derivative, of `dtype`, by the product rule.
+
+    It is given the program's own values, and then a tangent for each of the `varied` ones, which
+    map to their tangents' dtypes.
+    """
+    (y,), given = program.results, range(program.given)
+    labels = [program.labels[value] for value in (*given, *varied)]
+    dtypes = [*program.dtypes[: program.given], *varied.values()]
+    builder = Builder(program.sizes, labels, dtypes, dtype)
+    values = {value: value for value in given}
+    tangents = {value: at for at, value in enumerate(varied, program.given)}
+    for step in program.steps:
+        made, sources = step.target, tuple([values[source] for source in step.sources])
+        values[made] = builder.new_value(program.labels[made], program.dtypes[made])
+        builder.steps.append(Step(sources, values[made], step.conj, Mode.SET))
+        for i, source in enumerate(step.sources):
+            if source in tangents:
+                mode = Mode.ADD if made in tangents else Mode.SET
+                if mode is Mode.SET:
+                    wide = dtype if made == y else intermediate_dtype(dtype, [dtype])
+                    tangents[made] = builder.new_value(program.labels[made], wide)
+                factors = replaced(sources, i, tangents[source])
+                builder.steps.append(Step(factors, tangents[made], step.conj, mode))
+    return builder.finish([values[y], *([tangents[y]] if varied else [])])
