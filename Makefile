@@ -5,6 +5,7 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.13
 ARGS ?=
+JOBS ?= --numprocesses 2
 
 # The release that the adapter is tested with and the published figures were measured against.
 TORCH := torch==2.13.0
@@ -42,19 +43,19 @@ demo: .venv-demo/ready $(BUILT)
 	.venv-demo/bin/python examples/quickstart.py
 
 test: .venv-test/ready $(BUILT)
-	.venv-test/bin/python -m pytest --ignore=tests/adapters $(ARGS)
+	.venv-test/bin/python -m pytest $(JOBS) --ignore=tests/adapters $(ARGS)
 
 test-all: .venv-test-all/ready $(BUILT)
-	.venv-test-all/bin/python -m pytest -ra --junitxml=build/test-all.xml $(ARGS)
+	.venv-test-all/bin/python -m pytest $(JOBS) -ra --junitxml=build/test-all.xml $(ARGS)
 	@if grep -Eq 'pytest\.skip|collection skipped' build/test-all.xml; then \
 		echo "test-all must skip nothing: see the tests marked SKIPPED above" >&2; exit 1; fi
 
 # The usual build, made against the newest NumPy and SciPy as pip makes it, run with the oldest.
 test-oldest: .venv-test-oldest/ready $(BUILT)
-	.venv-test-oldest/bin/python -m pytest --ignore=tests/adapters $(ARGS)
+	.venv-test-oldest/bin/python -m pytest $(JOBS) --ignore=tests/adapters $(ARGS)
 
 test-newest: .venv-test-newest/ready
-	.ci/test-copy build/test-newest .venv-test-newest/bin/python $(ARGS)
+	.ci/test-copy build/test-newest .venv-test-newest/bin/python $(JOBS) $(ARGS)
 
 # A sanitizer writes its report to the real stderr, and then ends the process.
 sanitize: .venv-sanitize/ready

@@ -2,10 +2,8 @@
 
 import typing as _typing
 
-from tensorops import _released
-from tensorops._autodiff.custom import custom_vjp
-from tensorops._autodiff.tracked import Tracked
-from tensorops._autodiff.transforms import Active, Duplicated, autodiff, grad, value_and_grad
+from tensorops import _autodiff, _released
+from tensorops._autodiff import *  # noqa: F403
 from tensorops._ext import calls as _calls
 from tensorops._ext.calls import (
     einsum,
@@ -49,15 +47,10 @@ if not _typing.TYPE_CHECKING:  # a type checker would take it to mean that every
     from tensorops._autoray import missing_attribute as __getattr__  # noqa: F401
 
 __all__ = [
-    "Active",
-    "Duplicated",
     "Expression",
     "OneElement",
-    "Tracked",
     "Workspace",
     "__version__",
-    "autodiff",
-    "custom_vjp",
     "einsum",
     "einsum_",
     "einsum_expression",
@@ -66,7 +59,6 @@ __all__ = [
     "einsum_vjp",
     "explain",
     "get_num_threads",
-    "grad",
     "ncon",
     "set_num_threads",
     "show_config",
@@ -92,8 +84,8 @@ __all__ = [
     "tensortrace_pushforward_",
     "tensortrace_vjp_",
     "transpose",
-    "value_and_grad",
 ]
+__all__ += _autodiff.__all__
 
 _calls.hooks.notation, _calls.hooks.general = _planner, _general_path
 _released.restore_old_paths()
