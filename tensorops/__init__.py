@@ -2,8 +2,10 @@
 
 import typing as _typing
 
-from tensorops import _autodiff, _released
+from tensorops import _autodiff, _autotune, _blocks, _profile, _released, _settings, _statements
 from tensorops._autodiff import *  # noqa: F403
+from tensorops._autotune import *  # noqa: F403
+from tensorops._blocks import *  # noqa: F403
 from tensorops._ext import calls as _calls
 from tensorops._ext.calls import (
     einsum,
@@ -40,7 +42,9 @@ from tensorops._notation.explain import explain
 from tensorops._notation.expression import Expression, Workspace, einsum_expression
 from tensorops._notation.ncon import ncon
 from tensorops._one_element import OneElement
-from tensorops._settings import get_num_threads, set_num_threads, show_config
+from tensorops._profile import *  # noqa: F403
+from tensorops._settings import *  # noqa: F403
+from tensorops._statements import *  # noqa: F403
 from tensorops._version import __version__
 
 if not _typing.TYPE_CHECKING:  # a type checker would take it to mean that every name exists
@@ -58,10 +62,7 @@ __all__ = [
     "einsum_jvp",
     "einsum_vjp",
     "explain",
-    "get_num_threads",
     "ncon",
-    "set_num_threads",
-    "show_config",
     "tensoradd",
     "tensoradd_",
     "tensoradd_pullback_",
@@ -86,6 +87,11 @@ __all__ = [
     "transpose",
 ]
 __all__ += _autodiff.__all__
+__all__ += _autotune.__all__
+__all__ += _blocks.__all__
+__all__ += _profile.__all__
+__all__ += _settings.__all__
+__all__ += _statements.__all__
 
 _calls.hooks.notation, _calls.hooks.general = _planner, _general_path
 _released.restore_old_paths()

@@ -7,6 +7,8 @@ import numpy as np
 from tensorops._ext import core, openblas
 from tensorops._version import __version__
 
+__all__ = ["get_num_threads", "set_num_threads", "show_config"]
+
 
 def get_num_threads() -> int:
     """The most threads that one call uses."""

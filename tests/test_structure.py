@@ -13,14 +13,21 @@ LAYERS = (
     "_ext.openblas",
     "_ext.fitted",
     "_ext.core",
+    "_ext.search",
     "_ext.calls",
     "_ext.tape",
+    "_ext.statements",
     "_general",
     "_program",
     "_notation",
     "_one_element",
     "_autodiff",
+    "_statements",
+    "_blocks",
+    "_profile",
+    "_autotune",
     "_settings",
+    "capi",
     "_autoray",
     "_released",
     "__init__",
@@ -68,7 +75,11 @@ def test_adapters_keep_to_public_names_notation_and_programs():
 
 def test_the_core_is_free_of_python():
     """Cython refuses a Python object in a function that is declared `nogil`."""
-    core = [path for path in (ROOT / "_ext/core").rglob("*.pxi") if path.name != "control.pxi"]
+    core = [
+        path
+        for path in (ROOT / "_ext/core").rglob("*.pxi")
+        if "control" not in str(path.relative_to(ROOT))
+    ]
     text = "".join(path.read_text(encoding="utf-8") for path in core)
     headers = re.findall(r"^c?p?def [^\n=]*\([^)]*\)[^:\n]*:", text, re.M)
     assert len(headers) > 100 and "with gil" not in text

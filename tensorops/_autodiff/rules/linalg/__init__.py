@@ -1,0 +1,3 @@
+"""Decompositions, solves and the matrix exponential."""
+
+__all__: list[str] = []

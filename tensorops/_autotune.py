@@ -1,0 +1,3 @@
+"""Choosing plans by their measured times."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Many small products in one call."""
+
+__all__: list[str] = []
