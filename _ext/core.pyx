@@ -28,6 +28,8 @@ include "core/plan/cost.pxi"
 include "core/plan/choice.pxi"
 include "core/plan/tables.pxi"
 include "core/plan/schedule.pxi"
+include "core/plan/tuning.pxi"
+include "core/plan/control.pxi"
 
 include "core/run/blas.pxi"
 include "core/run/driver.pxi"

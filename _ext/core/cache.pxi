@@ -102,6 +102,8 @@ cdef Status find_plan(const Problem* problem, Plan** found, Fault* fault) noexce
         return SUCCESS
     cdef Status status = make_plan(&machine, problem, found, fault)
     if status == SUCCESS:
+        if is_worth_tuning(&machine, found[0]):
+            add_rivals(&machine, problem, found[0])
         lock_shared()
         if settings.version == machine.version and look_up_plan(bucket[0], problem) == NULL:
             remember_plan(bucket, found[0])

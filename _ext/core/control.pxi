@@ -2,7 +2,7 @@
 
 import os
 
-from tensorops._ext import fitted, openblas
+from tensorops._ext import openblas
 
 from cpython.pylifecycle cimport Py_AtExit
 
@@ -50,21 +50,6 @@ def plan_for_cache(cache_bytes: int | None) -> None:
     change_machine(&machine)
 
 
-def force_strategy(strategy: str | None) -> None:
-    """For tests and benchmarks: use this strategy wherever it applies. None undoes it."""
-    cdef Machine machine = current_machine()
-    machine.strategy = -1 if strategy is None else STRATEGIES.index(strategy)
-    change_machine(&machine)
-
-
-def set_weights(weights: dict[str, float]) -> None:
-    """For fitting them. No other thread may be planning."""
-    global w
-    cdef Machine machine = current_machine()
-    w = weights
-    change_machine(&machine)
-
-
 def cached_plans() -> tuple[int, int]:
     """How many plans the shared cache holds, and their bytes."""
     return cached_count, cached_bytes
@@ -76,15 +61,6 @@ def can_hold_blas() -> bool:
 
 cdef Py_ssize_t real_cache_bytes() noexcept:
     return min(max(second_level_cache(), 512 << 10), 2 << 20)
-
-
-cdef str strategy_name(Strategy strategy):
-    letters = "".join([letter for i, letter in enumerate("abc") if strategy.packed >> i & 1])
-    words = (
-        TRAITS[strategy.method].method.decode(), "swap" * strategy.swap,
-        letters and f"pack_{letters}", "stream" * strategy.stream,
-    )
-    return "+".join(filter(None, words))
 
 
 cdef void* address(str name) except? NULL:
@@ -108,9 +84,6 @@ cdef int connect_blas() except -1:
 
 
 connect_blas()
-list_strategies()
-STRATEGIES = tuple([strategy_name(strategies[i]) for i in range(strategy_count)])
-w = fitted.WEIGHTS
 settings.threads, settings.strategy, settings.cache_bytes = 1, -1, real_cache_bytes()
 settings.variant = tensorops_variant(len(variants()) - 1)
 settings.blas_callers = blas_controls.most_callers if can_hold_blas() else 1

@@ -8,6 +8,7 @@ cdef struct Machine:
     int blas_vector_bytes   # of the kernels that BLAS runs
     int blas_callers        # the threads that may be in BLAS at once; 1 if it cannot be held back
     int strategy            # an index into STRATEGIES to insist on, or -1
+    bint autotune           # plans get rivals, and are timed against them
     bint eager              # for tests: use threads, and split sums, however small the work
     Py_ssize_t version      # changes with any of the above
 

@@ -37,14 +37,14 @@ cdef inline Status borrow_plan(const Problem* problem, Pass* step, Fault* fault)
     """
     cdef Own* own = own_state()
     if own == NULL:
-        return find_plan(problem, &step.plan, fault)
+        return find_tuned_plan(problem, &step.plan, fault)
     cdef Plan** slot = &own.recent[hash_of(problem) >> (64 - RECENT_BITS)]
     cdef Plan* plan = slot[0]
     if plan != NULL and plan.version == shared_read(&settings.version):
         if is_plan_for(plan, problem):
             step.plan, step.is_borrowed = plan, True
             return SUCCESS
-    cdef Status status = find_plan(problem, &step.plan, fault)
+    cdef Status status = find_tuned_plan(problem, &step.plan, fault)
     if status == SUCCESS and step.plan.schedule.time < BRIEF:
         drop_plan(plan)
         slot[0], step.is_borrowed = step.plan, True

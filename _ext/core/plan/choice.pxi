@@ -94,11 +94,27 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
         choice.draft, choice.strategy, choice.time = draft, index, time
 
 
+cdef void survey_both_ways(
+    const Machine* machine, const Problem* problem, Choice* choice
+) noexcept nogil:
+    make_survey(machine, problem, False, &choice.surveys[0])
+    make_survey(machine, problem, problem.dtype[IN_B] != ABSENT, &choice.surveys[1])
+
+
+cdef void estimate_all(const Machine* machine, Choice* choice, double* times) noexcept nogil:
+    """Each strategy's time for `choice.problem`, which is infinite if it does not apply."""
+    cdef int index
+    survey_both_ways(machine, &choice.problem, choice)
+    for index in range(strategy_count):
+        choice.time = INFINITY
+        consider(&choice.problem, index, False, choice)
+        times[index] = choice.time
+
+
 cdef void choose(const Machine* machine, const Problem* problem, Choice* choice) noexcept nogil:
     """`problem` is simplified, and each axis moves some array. Some strategy always applies."""
     cdef int index
-    make_survey(machine, problem, False, &choice.surveys[0])
-    make_survey(machine, problem, problem.dtype[IN_B] != ABSENT, &choice.surveys[1])
+    survey_both_ways(machine, problem, choice)
     choice.time = INFINITY
     if machine.strategy >= 0:
         consider(problem, machine.strategy, True, choice)

@@ -51,6 +51,9 @@ cdef struct Plan:
     Py_ssize_t size           # of the plan itself
     Py_ssize_t version        # of the machine
     Py_ssize_t references
+    Plan* rival               # the next one that autotuning tries, to which it holds a reference
+    Py_ssize_t trials_left    # these two change, under the shared lock
+    double least_seconds
     Plan* next                # in its bucket of the cache
     size_t key_bytes
     char key[1]               # its problem, which runs on past the end of the struct
@@ -68,6 +71,7 @@ cdef void free_plan(Plan* plan) noexcept nogil:
         for shape in range(1 << MAX_RAGGED):
             free(plan.schedule.codes[shape])
         free_plan(plan.finish)
+        drop_plan(plan.rival)
         free(plan.sweeps)
         free(plan)
 

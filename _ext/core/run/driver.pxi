@@ -253,6 +253,11 @@ cdef inline bint run_pass(const Pass* step, char* scratch, Interrupted interrupt
     for i in range(2):
         factors.alpha[i] = step.alpha[i] * step.plan.schedule.multiplicity
         factors.beta[i] = step.beta[i]
-    return run_plan(
+    cdef bint on_trial = shared_read(&step.plan.trials_left) > 0
+    cdef double start = tensorops_clock() if on_trial else 0
+    cdef bint finished = run_plan(
         step.plan, step.data[IN_A], step.data[IN_B], step.data[OUT], &factors, scratch, interrupted
     )
+    if on_trial and finished:
+        record_trial(<Plan*>step.plan, tensorops_clock() - start)
+    return finished
