@@ -1,7 +1,6 @@
 # Turn what users pass into operands and flags, or say why it cannot be.
 
-# DLPack's devices whose memory the CPU can read: its own, and pinned CUDA and ROCm memory.
-HOST_DEVICES = (1, 3, 11)
+include "foreign.pxi"
 
 
 cpdef cnp.ndarray as_input(str caller, str name, object value):
@@ -108,30 +107,9 @@ cdef cnp.ndarray convert(str caller, str name, object value):
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{caller}: {name} cannot be read as an array: {error}") from None
+    # The elements of an object array keep their own arithmetic.
+    refuse_nested_extras(caller, name, value, array.ndim - cnp.PyArray_ISOBJECT(array))
     return array
-
-
-cdef int refuse_foreign(str caller, str name, object value) except -1:
-    """Refuse what `np.asarray` would misread: it drops masks and wraps sparse matrices."""
-    masked = sys.modules.get("numpy.ma")
-    if value is None:
-        raise TypeError(f"{caller}: {name} is None, but must be an array")
-    if masked is not None and isinstance(value, masked.MaskedArray):
-        raise TypeError(
-            f"{caller}: {name} is a masked array, whose mask would be ignored; use .filled()"
-        )
-    if cnp.PyArray_Check(value):
-        return 0
-    # PyTorch's `is_sparse` is true for only one of its sparse layouts.
-    if hasattr(value, "todense") or (
-        hasattr(value, "is_sparse") and "sparse" in str(getattr(value, "layout", ""))
-    ):
-        raise TypeError(f"{caller}: {name} is sparse ({type(value).__name__}); make it dense")
-    if hasattr(value, "__cuda_array_interface__") or (
-        hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in HOST_DEVICES
-    ):
-        raise TypeError(f"{caller}: {name} is a GPU array; move it to the CPU")
-    return 0
 
 
 cdef inline int check_numeric(str caller, str name, cnp.ndarray array) except -1:
