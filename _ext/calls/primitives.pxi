@@ -1,4 +1,4 @@
-# The public in-place operations and their allocating forms.
+# The public in-place operations.
 
 
 cdef object NEW = object()  # in place of C: allocate the result
@@ -39,29 +39,117 @@ cdef object contract(
 
 
 def tensoradd_(C, A, pA, conjA=False, alpha=1, beta=1):
-    """C = β·C + α·op(A).transpose(pA). Returns C."""
+    """Add a permuted array in place: C = β·C + α·op(A).transpose(pA).
+
+    Parameters
+    ----------
+    C : ndarray
+        The target. It may share memory with `A`, and is not read if β is 0.
+    A : array_like
+    pA : sequence of int
+        Axis i of `C` is axis ``pA[i]`` of `A`. A pair of sequences is read end to end.
+    conjA : bool, default False
+        Whether op(A) is the conjugate of `A`, or `A` itself.
+    alpha, beta : scalar, default 1
+
+    Returns
+    -------
+    ndarray
+        `C` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> M = np.array([[1, 2], [3, 4]])
+    >>> to.tensoradd_(M, M, (1, 0)).tolist()
+    [[2, 5], [5, 8]]
+    """
     return add("tensoradd_", C, A, pA, conjA, alpha, beta)
 
 
 def tensorcopy_(C, A, pA, conjA=False, alpha=1):
-    """C = α·op(A).transpose(pA). Returns C."""
+    """Copy a permuted array in place: C = α·op(A).transpose(pA).
+
+    Parameters
+    ----------
+    C, A, pA, conjA, alpha
+        As in `tensoradd_`. The old values of `C` are not read.
+
+    Returns
+    -------
+    ndarray
+        `C` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> to.tensorcopy_(np.empty((2, 1)), [[1, 2]], (1, 0), alpha=10).tolist()
+    [[10.0], [20.0]]
+    """
     return add("tensorcopy_", C, A, pA, conjA, alpha, 0)
 
 
 def tensortrace_(C, A, p, q, conjA=False, alpha=1, beta=0):
-    """C = β·C + α·tr op(A). Returns C.
+    """Add a partial trace in place: C = β·C + α·tr op(A).
 
-    Axis q[0][i] of A is traced with axis q[1][i], and axis i of C is axis p[i] of A.
+    Parameters
+    ----------
+    C : ndarray
+        The target. It may share memory with `A`, and is not read if β is 0.
+    A : array_like
+    p : sequence of int
+        Axis i of `C` is axis ``p[i]`` of `A`.
+    q : pair of sequences of int
+        Axis ``q[0][i]`` of `A` is traced with axis ``q[1][i]``.
+    conjA : bool, default False
+        Whether op(A) is the conjugate of `A`, or `A` itself.
+    alpha, beta : scalar, default 1 and 0
+
+    Returns
+    -------
+    ndarray
+        `C` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> A = np.arange(8).reshape(2, 2, 2)
+    >>> to.tensortrace_(np.empty(2), A, (1,), ((0,), (2,)))  # C[j] = Σ A[i, j, i]
+    array([5., 9.])
     """
     return trace("tensortrace_", C, A, p, q, conjA, alpha, beta)
 
 
 def tensorcontract_(C, A, pA, conjA, B, pB, conjB, pAB, alpha=1, beta=0, *, backend=None):
-    """C = β·C + α·Σ op(A)·op(B). Returns C.
+    """Add a contraction in place: C = β·C + α·Σ op(A)·op(B).
 
-    pA is (free, contracted) and pB is (contracted, free). The product has the axes
-    pA[0] + pB[1], and axis i of C is its axis pAB[i]. `backend` is None (choose), "blas" or
-    "native" (no BLAS call).
+    Parameters
+    ----------
+    C : ndarray
+        The target. It may share memory with `A` or `B`, and is not read if β is 0.
+    A, B : array_like
+    pA, pB : pair of sequences of int
+        The (free, contracted) axes of `A`, and the (contracted, free) axes of `B`.
+    conjA, conjB : bool
+        Whether op conjugates that operand.
+    pAB : sequence of int
+        The product has the axes ``pA[0] + pB[1]``, and axis i of `C` is its axis ``pAB[i]``.
+    alpha, beta : scalar, default 1 and 0
+    backend : {None, "blas", "native"}, optional
+        None chooses the faster. "native" makes no BLAS call.
+
+    Returns
+    -------
+    ndarray
+        `C` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> C, M = np.ones((2, 2)), np.array([[1, 2], [3, 4]])
+    >>> p = ((0,), (1,))
+    >>> to.tensorcontract_(C, M, p, False, M, p, False, (0, 1), beta=1).tolist()  # C += M @ M
+    [[8.0, 11.0], [16.0, 23.0]]
     """
     return contract(
         "tensorcontract_", C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta, backend, False
@@ -69,51 +157,26 @@ def tensorcontract_(C, A, pA, conjA, B, pB, conjB, pAB, alpha=1, beta=0, *, back
 
 
 def tensorproduct_(C, A, pA, conjA, B, pB, conjB, pAB, alpha=1, beta=0):
-    """C = β·C + α·op(A) ⊗ op(B): `tensorcontract_` with nothing contracted. Returns C."""
+    """Add an outer product in place: C = β·C + α·op(A) ⊗ op(B).
+
+    Parameters
+    ----------
+    C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta
+        As in `tensorcontract_`, with ``pA[1]`` and ``pB[0]`` empty.
+
+    Returns
+    -------
+    ndarray
+        `C` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> C, u, v = np.empty((2, 2)), [1, 2], [3, 4]
+    >>> to.tensorproduct_(C, u, ((0,), ()), False, v, ((), (0,)), False, (0, 1)).tolist()
+    [[3.0, 4.0], [6.0, 8.0]]
+    """
     return contract("tensorproduct_", C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta, None, True)
 
 
-def tensorcopy(A, pA, conjA=False, alpha=1):
-    """α·op(A).transpose(pA), as a new C-ordered array."""
-    return add("tensorcopy", NEW, A, pA, conjA, alpha, 0)
-
-
-def tensortrace(A, p, q, conjA=False, alpha=1):
-    """α·tr op(A), as a new C-ordered array. See `tensortrace_`."""
-    return trace("tensortrace", NEW, A, p, q, conjA, alpha, 0)
-
-
-def tensorcontract(A, pA, conjA, B, pB, conjB, pAB, alpha=1, *, backend=None):
-    """α·Σ op(A)·op(B), as a new C-ordered array. See `tensorcontract_`."""
-    return contract(
-        "tensorcontract", NEW, A, pA, conjA, B, pB, conjB, pAB, alpha, 0, backend, False
-    )
-
-
-def tensorproduct(A, pA, conjA, B, pB, conjB, pAB, alpha=1):
-    """α·op(A) ⊗ op(B), as a new C-ordered array. See `tensorproduct_`."""
-    return contract("tensorproduct", NEW, A, pA, conjA, B, pB, conjB, pAB, alpha, 0, None, True)
-
-
-def tensoradd(A, pA, conjA, B, pB, conjB, alpha=1, beta=1):
-    """α·op(A).transpose(pA) + β·op(B).transpose(pB), as a new C-ordered array."""
-    cdef str caller = "tensoradd"
-    cdef Signature first, second
-    cdef Names names = Names("B", "", "the permuted A")
-    A, B = as_operand(caller, "A", A), as_operand(caller, "B", B)
-    lower_add(caller, rank_of(A), pA, conjA, &first)
-    lower_term(caller, ("B", "pB", "conjB"), rank_of(B), pB, conjB, &second)
-    dtype = result_dtype(caller, A, B, alpha, beta)
-    C = new_result(A, None, &first, dtype, level_of((A, B, alpha, beta)))
-    check_update(caller, &names, C, B, None, &second, 1, beta)
-    apply_update(caller, &ABC, C, A, None, &first, alpha, 0)
-    apply_update(caller, &names, C, B, None, &second, beta, 1)
-    return C
-
-
-def tensorscalar(C):
-    """The value of a 0-d array."""
-    C = as_operand("tensorscalar", "C", C)
-    if C.ndim:
-        raise ValueError(f"tensorscalar: C must be 0-d, but has shape {C.shape}")
-    return as_result(private_copy(C) if isinstance(C, Value) else array_of(C))
+include "allocating.pxi"

@@ -92,9 +92,25 @@ def tensordot_labels(shape_a, shape_b, axes) -> tuple:
 
 
 def tensordot(a, b, axes=2):
-    """Contract the last `axes` axes of a with the first of b, or axes[0] of a with axes[1] of b.
+    """Sum products over pairs of axes, like `numpy.tensordot`: c[i…, j…] = Σ a[i…, k…]·b[k…, j…].
 
-    The result is a new C-ordered array with a's other axes, then b's.
+    Parameters
+    ----------
+    a, b : array_like
+    axes : int or pair, default 2
+        A number pairs the last so many axes of `a` with the first of `b`. A pair gives the axis or
+        axes of `a`, and then those of `b`.
+
+    Returns
+    -------
+    ndarray
+        A new C-ordered array with the other axes of `a`, and then those of `b`.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> to.tensordot(np.array([[1, 2], [3, 4]]), [1, 10], (0, 0))
+    array([31, 42])
     """
     cdef Signature signature
     a, b = as_operand("tensordot", "a", a), as_operand("tensordot", "b", b)
@@ -104,7 +120,25 @@ def tensordot(a, b, axes=2):
 
 
 def transpose(a, axes=None):
-    """A view of `a` with its axes permuted; by default, reversed."""
+    """Permute axes without a copy, like `numpy.transpose`.
+
+    Parameters
+    ----------
+    a : array_like
+    axes : sequence of int, optional
+        Axis i of the result is axis ``axes[i]`` of `a`. By default the axes are reversed.
+
+    Returns
+    -------
+    ndarray
+        A view of `a`. For a new array, use `tensorcopy`.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> to.transpose(np.empty((2, 3, 4)), (2, 0, 1)).shape
+    (4, 2, 3)
+    """
     array = as_operand("transpose", "a", a)
     if not cnp.PyArray_Check(array):
         return array.transpose(axes)

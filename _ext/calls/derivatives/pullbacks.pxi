@@ -141,9 +141,26 @@ cdef tuple pull_back(
 
 
 def tensoradd_pullback_(dC, dA, C, A, pA, conjA, alpha, beta, *, need_dalpha=True, need_dbeta=True):
-    """Pull dC back through `tensoradd_`. Returns (dC, dA, dalpha, dbeta).
+    """Pull a cotangent back through `tensoradd_`: dA += op(conj(α)·dC), with `pA` undone.
 
-    See `tensorcontract_pullback_` for the rules.
+    Parameters
+    ----------
+    dC, dA, need_dalpha, need_dbeta
+        As in `tensorcontract_pullback_`.
+    C, A, pA, conjA, alpha, beta
+        The arguments of the forward call, with `C` as it was before it.
+
+    Returns
+    -------
+    dC, dA, dalpha, dbeta
+        As from `tensorcontract_pullback_`.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> dC, dA, C, A = np.ones(2), np.zeros(2), np.array([1.0, 2]), np.array([3.0, 4])
+    >>> to.tensoradd_pullback_(dC, dA, C, A, (0,), False, 2.0, 0.5)
+    (array([0.5, 0.5]), array([2., 2.]), np.float64(7.0), np.float64(3.0))
     """
     cdef str caller = "tensoradd_pullback_"
     cdef Signature signature
@@ -157,9 +174,27 @@ def tensoradd_pullback_(dC, dA, C, A, pA, conjA, alpha, beta, *, need_dalpha=Tru
 def tensortrace_pullback_(
     dC, dA, C, A, p, q, conjA, alpha, beta, *, need_dalpha=True, need_dbeta=True
 ):
-    """Pull dC back through `tensortrace_`. Returns (dC, dA, dalpha, dbeta).
+    """Pull a cotangent back through `tensortrace_`: dA += op(conj(α)·dC) on the traced diagonal.
 
-    Only the traced diagonal of dA is touched. See `tensorcontract_pullback_` for the rules.
+    Parameters
+    ----------
+    dC, dA, need_dalpha, need_dbeta
+        As in `tensorcontract_pullback_`. The rest of `dA` is not touched.
+    C, A, p, q, conjA, alpha, beta
+        The arguments of the forward call, with `C` as it was before it.
+
+    Returns
+    -------
+    dC, dA, dalpha, dbeta
+        As from `tensorcontract_pullback_`.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> dC, dA, C, A = np.ones(()), np.zeros((2, 2)), np.zeros(()), np.ones((2, 2))
+    >>> _ = to.tensortrace_pullback_(dC, dA, C, A, (), ((0,), (1,)), False, 3.0, 0.0)
+    >>> dA.tolist()
+    [[3.0, 0.0], [0.0, 3.0]]
     """
     cdef str caller = "tensortrace_pullback_"
     cdef Signature signature
@@ -174,12 +209,38 @@ def tensorcontract_pullback_(
     dC, dA, dB, C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta, *, need_dalpha=True,
     need_dbeta=True, backend=None,
 ):
-    """Pull dC back through `tensorcontract_`. Returns (dC, dA, dB, dalpha, dbeta).
+    """Pull a cotangent back through `tensorcontract_`, in place.
 
-    C is its value before the forward call. dA and dB are added to, and dC becomes conj(β)·dC; one
-    that is read-only or broadcast is left alone, and the scaled one is returned. A dA or dB of
-    None, or a `need_` flag that is false, skips that work and gives None. A primal that nothing
-    then reads may be None.
+    dA += op(Σ conj(α)·dC·conj(op(B))), and likewise dB. Then dC becomes conj(β)·dC.
+
+    Parameters
+    ----------
+    dC : array_like
+        The cotangent of the result. One that is read-only or broadcast is left alone.
+    dA, dB : ndarray or None
+        The cotangents to add to. None skips that work.
+    C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta, backend
+        The arguments of the forward call, with `C` as it was before it. An array that nothing
+        reads may be None: `C` is read only for dbeta, and `A` only for dB and dalpha.
+    need_dalpha, need_dbeta : bool, default True
+        False skips that work.
+
+    Returns
+    -------
+    dC : ndarray
+        The cotangent of the old `C`: the argument itself, unless that was left alone.
+    dA, dB : ndarray or None
+        The arguments themselves.
+    dalpha, dbeta : scalar or None
+        The cotangents of α and β, which are real for a real factor.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> u, v, du, dv = np.array([1.0, 2]), np.array([3.0, 4]), np.zeros(2), np.zeros(2)
+    >>> dot = u, ((), (0,)), False, v, ((0,), ()), False, ()
+    >>> to.tensorcontract_pullback_(np.ones(()), du, dv, None, *dot, 1.0, 0.0, need_dbeta=False)
+    (array(0.), array([3., 4.]), array([1., 2.]), np.float64(11.0), None)
     """
     cdef str caller = "tensorcontract_pullback_"
     cdef Signature signature

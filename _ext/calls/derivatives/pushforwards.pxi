@@ -54,7 +54,26 @@ cdef object push_forward(
 
 
 def tensoradd_pushforward_(dC, dA, C, A, pA, conjA, alpha, beta, dalpha=0, dbeta=0):
-    """Overwrite dC with the tangent of `tensoradd_`'s result, and return it."""
+    """The tangent of `tensoradd_`: dC = β·dC + dβ·C + (α·op(dA) + dα·op(A)).transpose(pA).
+
+    Parameters
+    ----------
+    dC, dA, dalpha, dbeta
+        As in `tensorcontract_pushforward_`.
+    C, A, pA, conjA, alpha, beta
+        The arguments of the forward call, with `C` as it was before it.
+
+    Returns
+    -------
+    ndarray
+        `dC` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> to.tensoradd_pushforward_(np.ones(2), [1, 2], None, None, (0,), False, 10, 1)
+    array([11., 21.])
+    """
     cdef str caller = "tensoradd_pushforward_"
     cdef Signature signature
     A, dA = as_optional(caller, "A", A), as_optional(caller, "dA", dA)
@@ -63,7 +82,27 @@ def tensoradd_pushforward_(dC, dA, C, A, pA, conjA, alpha, beta, dalpha=0, dbeta
 
 
 def tensortrace_pushforward_(dC, dA, C, A, p, q, conjA, alpha, beta, dalpha=0, dbeta=0):
-    """Overwrite dC with the tangent of `tensortrace_`'s result, and return it."""
+    """The tangent of `tensortrace_`: dC = β·dC + dβ·C + α·tr op(dA) + dα·tr op(A).
+
+    Parameters
+    ----------
+    dC, dA, dalpha, dbeta
+        As in `tensorcontract_pushforward_`.
+    C, A, p, q, conjA, alpha, beta
+        The arguments of the forward call, with `C` as it was before it.
+
+    Returns
+    -------
+    ndarray
+        `dC` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> dC, dA = np.zeros(()), np.eye(3)
+    >>> to.tensortrace_pushforward_(dC, dA, None, None, (), ((0,), (1,)), False, 2, 0)
+    array(6.)
+    """
     cdef str caller = "tensortrace_pushforward_"
     cdef Signature signature
     A, dA = as_optional(caller, "A", A), as_optional(caller, "dA", dA)
@@ -74,10 +113,33 @@ def tensortrace_pushforward_(dC, dA, C, A, p, q, conjA, alpha, beta, dalpha=0, d
 def tensorcontract_pushforward_(
     dC, dA, dB, C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta, dalpha=0, dbeta=0
 ):
-    """Overwrite dC with the tangent of `tensorcontract_`'s result, and return it.
+    """The tangent of `tensorcontract_`: dC = β·dC + dβ·C + Σ (α·dA·B + α·A·dB + dα·A·B).
 
-    C and dC are the value and the tangent before the forward call; C is left alone. A tangent of
-    None is zero, and a primal that nothing reads may be None.
+    Each operand and its tangent are conjugated as in the forward call.
+
+    Parameters
+    ----------
+    dC : ndarray
+        The tangent of `C` before the forward call. It is overwritten with that of the result.
+    dA, dB : array_like or None
+        The tangents of the operands. None is zero.
+    C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta
+        The arguments of the forward call, with `C` as it was before it. `C` is left alone, and an
+        array that no term reads may be None.
+    dalpha, dbeta : scalar, default 0
+        The tangents of α and β.
+
+    Returns
+    -------
+    ndarray
+        `dC` itself.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> dot = [1, 2], ((), (0,)), False, [3, 4], ((0,), ()), False, ()
+    >>> to.tensorcontract_pushforward_(np.zeros(()), [1, 0], [0, 1], None, *dot, 1, 0)
+    array(5.)
     """
     cdef str caller = "tensorcontract_pushforward_"
     cdef Signature signature

@@ -80,7 +80,29 @@ cdef bint is_lost(primal, list doomed) except -1:
 
 
 def tensoradd_vjp_(C, A, pA, conjA=False, alpha=1, beta=1, active=frozenset("A"), overwritten=()):
-    """Run `tensoradd_`, and return `pullback(dC, dA)`. See `tensorcontract_vjp_`."""
+    """Run C = β·C + α·op(A).transpose(pA) now, and return its pullback for later.
+
+    Parameters
+    ----------
+    C, A, pA, conjA, alpha, beta
+        As in `tensoradd_`.
+    active, overwritten : collection of str
+        As in `tensorcontract_vjp_`. By default only "A" is active.
+
+    Returns
+    -------
+    callable
+        ``pullback(dC, dA=None)``, which acts and returns like `tensoradd_pullback_`.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> C, dA = np.ones(2), np.zeros(2)
+    >>> pullback = to.tensoradd_vjp_(C, [1.0, 2], (0,), alpha=3)
+    >>> _ = pullback(np.ones(2), dA)
+    >>> C, dA
+    (array([4., 7.]), array([3., 3.]))
+    """
     cdef str caller = "tensoradd_vjp_"
     cdef Pullback pullback = UnaryPullback.__new__(UnaryPullback)
     A = as_untracked(caller, "A", A)
@@ -91,7 +113,29 @@ def tensoradd_vjp_(C, A, pA, conjA=False, alpha=1, beta=1, active=frozenset("A")
 def tensortrace_vjp_(
     C, A, p, q, conjA=False, alpha=1, beta=0, active=frozenset("A"), overwritten=()
 ):
-    """Run `tensortrace_`, and return `pullback(dC, dA)`. See `tensorcontract_vjp_`."""
+    """Run C = β·C + α·tr op(A) now, and return its pullback for later.
+
+    Parameters
+    ----------
+    C, A, p, q, conjA, alpha, beta
+        As in `tensortrace_`.
+    active, overwritten : collection of str
+        As in `tensorcontract_vjp_`. By default only "A" is active.
+
+    Returns
+    -------
+    callable
+        ``pullback(dC, dA=None)``, which acts and returns like `tensortrace_pullback_`.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> C, dA = np.empty(()), np.zeros((2, 2))
+    >>> pullback = to.tensortrace_vjp_(C, np.ones((2, 2)), (), ((0,), (1,)))
+    >>> _ = pullback(np.ones(()), dA)
+    >>> C, dA.tolist()
+    (array(2.), [[1.0, 0.0], [0.0, 1.0]])
+    """
     cdef str caller = "tensortrace_vjp_"
     cdef Pullback pullback = UnaryPullback.__new__(UnaryPullback)
     A = as_untracked(caller, "A", A)
@@ -103,12 +147,35 @@ def tensorcontract_vjp_(
     C, A, pA, conjA, B, pB, conjB, pAB, alpha=1, beta=0, active=frozenset("AB"), overwritten=(), *,
     backend=None,
 ):
-    """Run `tensorcontract_`, and return `pullback(dC, dA, dB)`.
+    """Run C = β·C + α·Σ op(A)·op(B) now, and return its pullback for later.
 
-    `active` names what needs a gradient, out of "A", "B", "alpha" and "beta". `overwritten` names
-    the inputs that will change before the pullback runs. A value is copied only if the pullback
-    reads it and it would be lost: `pullback.cached` names those, and `pullback.cached_bytes` is
-    their size.
+    A value is copied only if the pullback reads it and it would be lost.
+
+    Parameters
+    ----------
+    C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta, backend
+        As in `tensorcontract_`.
+    active : collection of str, default {"A", "B"}
+        What needs a gradient, out of "A", "B", "alpha" and "beta".
+    overwritten : collection of str, default ()
+        The inputs that will change before the pullback runs.
+
+    Returns
+    -------
+    callable
+        ``pullback(dC, dA=None, dB=None)``, which acts and returns like `tensorcontract_pullback_`,
+        with None for what is not active. Its `cached` names the values that were copied, and its
+        `cached_bytes` is their size.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> u, v, du = np.array([1.0, 2]), np.array([3.0, 4]), np.zeros(2)
+    >>> dot = u, ((), (0,)), False, v, ((0,), ()), False, ()
+    >>> pullback = to.tensorcontract_vjp_(np.empty(()), *dot, active={"A"}, overwritten={"B"})
+    >>> v[:] = 0
+    >>> pullback(np.ones(()), du)[1], pullback.cached
+    (array([3., 4.]), frozenset({'B'}))
     """
     cdef str caller = "tensorcontract_vjp_"
     cdef Pullback pullback = BinaryPullback.__new__(BinaryPullback)
