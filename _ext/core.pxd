@@ -94,12 +94,14 @@ cdef struct Update:
 
 
 cdef struct Plan
+cdef struct Slabs
 
 
-# One walk over memory. Without a plan, it sets the array that `cleared` points at to zero.
+# One walk over memory, by a plan or slab by slab. With neither, it sets `cleared` to zero.
 cdef struct Pass:
     Plan* plan
     bint is_borrowed  # the job holds no reference to the plan
+    Slabs* slabs
     const Array* cleared
     char* data[3]
     double alpha[2]
@@ -122,9 +124,10 @@ cdef struct Job:
     Py_ssize_t scratch_bytes
     double time     # estimated nanoseconds
     int blas_threads
+    bint alone       # each pass is to run on one thread
 
 
-# How a job's last pass runs.
+# How a job's last pass runs. If that is in slabs, `parts` are one slab's.
 cdef struct Summary:
     const char* route
     int strategy  # an index into STRATEGIES
@@ -180,4 +183,4 @@ cdef Status plan_job(Update* update, Job* job, Fault* fault) noexcept nogil
 cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept nogil
 cdef void end_job(Job* job) noexcept nogil
 
-cdef Summary summarise(const Plan* plan) noexcept nogil
+cdef Summary summarise_job(const Job* job) noexcept nogil

@@ -100,6 +100,8 @@ cdef Status find_plan(const Problem* problem, Plan** found, Fault* fault) noexce
     unlock_shared()
     if found[0] != NULL:
         return SUCCESS
+    if problem.factors & ALONE:
+        machine.threads = 1
     cdef Status status = make_plan(&machine, problem, found, fault)
     if status == SUCCESS:
         if is_worth_tuning(&machine, found[0]):

@@ -1,5 +1,10 @@
 # From a described update to its passes over memory. All that can fail comes before the first write.
 
+from libc.float cimport DBL_MAX, FLT_MAX, FLT_MIN
+from libc.math cimport ceil, fabs
+
+include "slabs.pxi"
+
 cdef enum:
     MAX_KEPT_COPY = 4 << 20  # a block with larger copies in it is not kept as a spare
 
@@ -17,7 +22,7 @@ cdef inline Pass* add_pass(
 ) noexcept nogil:
     cdef Pass* step = &job.passes[job.count]
     job.count += 1
-    step.plan, step.is_borrowed = NULL, False
+    step.plan, step.is_borrowed, step.slabs = NULL, False, NULL
     step.data[IN_A], step.data[IN_B], step.data[OUT] = a, b, c
     memcpy(step.alpha, alpha, sizeof(step.alpha))
     memcpy(step.beta, beta, sizeof(step.beta))
@@ -25,11 +30,15 @@ cdef inline Pass* add_pass(
 
 
 cdef inline Status plan_pass(
-    Job* job, Pass* step, Problem* problem, bint is_alone, Fault* fault
+    Job* job, Pass* step, Problem* problem, int bits, bint may_borrow, Fault* fault
 ) noexcept nogil:
-    problem.factors = factor_bits(step.alpha, step.beta)
+    if has_extreme_factors(problem, step):
+        return plan_widely(job, step, problem, fault)
+    problem.factors = factor_bits(step.alpha, step.beta) | bits | ALONE * job.alone
+    if step.data[IN_A] == step.data[IN_B] and problem.dtype[IN_B] != ABSENT:
+        problem.factors |= TWINS
     cdef Status status = (
-        borrow_plan(problem, step, fault) if is_alone else find_plan(problem, &step.plan, fault)
+        borrow_plan(problem, step, fault) if may_borrow else find_plan(problem, &step.plan, fault)
     )
     if status == SUCCESS:
         job.scratch_bytes = max(job.scratch_bytes, step.plan.scratch_bytes)
@@ -37,6 +46,24 @@ cdef inline Status plan_pass(
         if step.plan.schedule.uses_blas:
             job.blas_threads = step.plan.schedule.threads
     return status
+
+
+cdef Status plan_in_slabs(Job* job, Pass* step, Cutting* cutting, Fault* fault) noexcept nogil:
+    cdef Status status = plan_slabs(cutting, step, job.alone, fault)
+    cdef const Slabs* slabs = step.slabs
+    if status == SUCCESS:
+        job.scratch_bytes = max(job.scratch_bytes, slabs.threads * slabs.seat_bytes)
+        job.time += slabs.time
+        if slabs.uses_blas:
+            job.blas_threads = slabs.threads * slabs.fills[0].plan.schedule.threads
+    return status
+
+
+cdef Status plan_widely(Job* job, Pass* step, const Problem* problem, Fault* fault) noexcept nogil:
+    """In double precision. No input overlaps C, unless element by element."""
+    cdef Cutting cutting
+    start_cutting(problem, step, 0, &cutting)
+    return plan_in_slabs(job, step, &cutting, fault)
 
 
 cdef Status plan_scaling(const Update* update, Job* job, Fault* fault) noexcept nogil:
@@ -51,7 +78,7 @@ cdef Status plan_scaling(const Update* update, Job* job, Fault* fault) noexcept 
         job.time += 0.1 * (span_of(C).high - span_of(C).low)
         return SUCCESS
     describe_copy(C, C.strides, &problem)
-    return plan_pass(job, step, &problem, False, fault)
+    return plan_pass(job, step, &problem, REREAD, False, fault)
 
 
 cdef Status plan_copy(Array* input, Py_ssize_t* strides, Job* job, Fault* fault) noexcept nogil:
@@ -64,7 +91,7 @@ cdef Status plan_copy(Array* input, Py_ssize_t* strides, Job* job, Fault* fault)
     job.copied_bytes += ceil_div(<Py_ssize_t>size, CACHE_LINE) * CACHE_LINE
     describe_copy(input, strides, &problem)
     input.data, input.strides = step.data[OUT], strides
-    return plan_pass(job, step, &problem, False, fault)
+    return plan_pass(job, step, &problem, 0, False, fault)
 
 
 cdef Status plan_copies(Update* update, int copied, Job* job, Fault* fault) noexcept nogil:
@@ -83,26 +110,83 @@ cdef Status plan_copies(Update* update, int copied, Job* job, Fault* fault) noex
     return status or describe(update, &PLAIN_NAMES, fault)
 
 
-cdef Status plan_job(Update* update, Job* job, Fault* fault) noexcept nogil:
-    """`update` is described and of the fast types, and is used up. C must outlive the job."""
-    cdef const Array* arrays = update.arrays
+cdef inline Pass* add_update(Job* job, const Update* update, const double* beta) noexcept nogil:
+    cdef const Array* arrays = &update.arrays[0]
+    # Without B, the kernels still need a pointer to add offsets of 0 to.
+    cdef char* b = arrays[OUT if arrays[IN_B].dtype == ABSENT else IN_B].data
+    return add_pass(job, arrays[IN_A].data, b, arrays[OUT].data, update.alpha, beta)
+
+
+cdef bint are_small(const Update* update, int inputs) noexcept nogil:
+    """Whether copies of these inputs would take no more than a slab for each thread."""
+    cdef Machine machine = current_machine()
+    cdef double size, total = 0
+    cdef int i, which
+    for which in range(OUT):
+        size = update.arrays[which].itemsize * (inputs >> which & 1)
+        for i in range(update.problem.rank):
+            size *= update.problem.axes[i].extent if update.problem.axes[i].stride[which] else 1
+        total += size
+    return total <= machine.threads * machine.cache_bytes / 4
+
+
+cdef Status plan_overlapping(Update* update, int inputs, Job* job, Fault* fault) noexcept nogil:
+    """These inputs share memory with C. Work on them directly, in slabs, or on copies."""
+    cdef Cutting cutting
+    cdef Pass* step
+    cdef int which, mixed = inputs
+    for which in range(OUT):
+        if update.problem.backend != BLAS_BACKEND and is_elementwise(update, which):
+            mixed &= ~(1 << which)
+    if mixed and not are_small(update, mixed) and not has_repeats(&update.signature.labels[OUT]):
+        step = add_update(job, update, update.beta)
+        start_cutting(&update.problem, step, inputs, &cutting)
+        if cutting.least_bytes <= MAX_SLAB_BYTES and cutting.least_bytes < cutting.all_bytes:
+            return plan_in_slabs(job, step, &cutting, fault)
+        job.count = 0
+    cdef Status status = plan_copies(update, mixed, job, fault) if mixed else SUCCESS
+    if mixed == inputs:
+        return status or plan_apart(update, 0, job, fault)
+    # Our kernels read an element before they write it, whereas BLAS may begin by scaling C.
+    update.problem.backend = NATIVE_BACKEND
+    return status or plan_apart(update, REREAD, job, fault)
+
+
+cdef inline Status plan_apart(Update* update, int bits, Job* job, Fault* fault) noexcept nogil:
     cdef const double* beta = update.beta
     cdef Status status = SUCCESS
-    job.count = job.copied = job.copied_bytes = job.scratch_bytes = job.blas_threads = 0
-    job.time, job.block = 0, Block(NULL, 0)
-    if has_no_terms(&update.problem) or equals(update.alpha, 0):
-        return SUCCESS if is_empty(&arrays[OUT]) else plan_scaling(update, job, fault)
-    cdef int copied = needs_copy(update, IN_A) | needs_copy(update, IN_B) << IN_B
-    if copied:
-        status = plan_copies(update, copied, job, fault)
-    if status == SUCCESS and has_repeats(&update.signature.labels[OUT]):
+    if has_repeats(&update.signature.labels[OUT]):
         status, beta = plan_scaling(update, job, fault), ONE  # β applies off the diagonal too
     if status:
         return status
-    # Without B, the kernels still need a pointer to add offsets of 0 to.
-    cdef char* b = arrays[OUT if arrays[IN_B].dtype == ABSENT else IN_B].data
-    cdef Pass* step = add_pass(job, arrays[IN_A].data, b, arrays[OUT].data, update.alpha, beta)
-    return plan_pass(job, step, &update.problem, job.count == 1, fault)
+    cdef Pass* step = add_update(job, update, beta)
+    return plan_pass(job, step, &update.problem, bits, job.count == 1 and not job.alone, fault)
+
+
+cdef inline Status plan_passes(Update* update, bint alone, Job* job, Fault* fault) noexcept nogil:
+    job.count = job.copied = job.copied_bytes = job.scratch_bytes = job.blas_threads = 0
+    job.time, job.block, job.alone = 0, Block(NULL, 0), alone
+    if has_no_terms(&update.problem) or equals(update.alpha, 0):
+        return SUCCESS if is_empty(&update.arrays[OUT]) else plan_scaling(update, job, fault)
+    cdef int inputs = overlaps_target(update, IN_A) | overlaps_target(update, IN_B) << IN_B
+    if inputs:
+        return plan_overlapping(update, inputs, job, fault)
+    return plan_apart(update, 0, job, fault)
+
+
+cdef Status plan_job(Update* update, Job* job, Fault* fault) noexcept nogil:
+    """`update` is described and of the fast types, and is used up. C must outlive the job."""
+    return plan_passes(update, False, job, fault)
+
+
+cdef Summary summarise_job(const Job* job) noexcept nogil:
+    """The job has been planned, and its update has terms."""
+    cdef const Pass* last = &job.passes[job.count - 1]
+    cdef Summary summary = summarise(last.plan if last.slabs == NULL else last.slabs.fills[0].plan)
+    if last.slabs != NULL:
+        summary.tiles *= last.slabs.sweeps.count
+        summary.threads *= last.slabs.threads
+    return summary
 
 
 cdef void place_copies(Job* job) noexcept nogil:
@@ -116,11 +200,29 @@ cdef void place_copies(Job* job) noexcept nogil:
             last.data[i] = job.block.memory + <size_t>last.data[i]
 
 
+cdef inline bint run_any_pass(
+    const Pass* step, char* scratch, Interrupted interrupted
+) noexcept nogil:
+    if step.plan != NULL:
+        return run_pass(step, scratch, interrupted)
+    if step.slabs != NULL:
+        return run_slabs(step, scratch, interrupted)
+    clear_array(step.cleared)
+    return True
+
+
+cdef inline void end_pass(Pass* step) noexcept nogil:
+    if step.slabs != NULL:
+        clear_slabs(step.slabs)
+        free(step.slabs)
+    elif not step.is_borrowed:
+        drop_plan(step.plan)
+
+
 cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept nogil:
     """`interrupted` may be NULL. After any other failure than INTERRUPTED, nothing is written."""
     cdef Status status = SUCCESS
     cdef char* scratch = NULL
-    cdef const Pass* step
     cdef int i
     if job.copied_bytes or job.scratch_bytes:
         if borrow_block(job.copied_bytes + job.scratch_bytes, &job.block, fault):
@@ -131,10 +233,7 @@ cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept no
     if job.blas_threads and not tensorops_hold_blas(job.blas_threads):
         return lack_memory(BLAS_BUFFER_MIB << 20, "BLAS to work in", fault)
     for i in range(job.count):
-        step = &job.passes[i]
-        if step.plan == NULL:
-            clear_array(step.cleared)
-        elif not run_pass(step, scratch, interrupted):
+        if not run_any_pass(&job.passes[i], scratch, interrupted):
             status = INTERRUPTED
             break
     if job.blas_threads:
@@ -145,8 +244,7 @@ cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept no
 cdef void end_job(Job* job) noexcept nogil:
     cdef int i
     for i in range(job.count):
-        if not job.passes[i].is_borrowed:
-            drop_plan(job.passes[i].plan)
+        end_pass(&job.passes[i])
     if job.copied_bytes > MAX_KEPT_COPY:
         free(job.block.memory)
     elif job.block.memory != NULL:

@@ -156,23 +156,62 @@ cdef bint array_overlaps_itself(const Array* array) noexcept nogil:
     return False
 
 
-cdef bint is_in_place(const Update* update) noexcept nogil:
-    """Whether each element of C depends on itself alone, so that overlap does no harm."""
+cdef bint mixes_along(
+    const Problem* problem, const char** origin, int which, int axis
+) noexcept nogil:
+    """Whether an input, at some index of an axis of C, may share a byte with C at another."""
+    cdef Py_ssize_t shapes[2][MAX_DIMS]
+    cdef Py_ssize_t strides[2][MAX_DIMS]
+    cdef Array sides[2]
+    cdef Array later
+    cdef Py_ssize_t step = problem.axes[axis].stride[OUT]
+    cdef int i, side, array
+    if problem.axes[axis].stride[which] != step:
+        return True
+    for side in range(2):
+        array = OUT if side else which
+        sides[side] = Array(
+            <char*>origin[array], &shapes[side][0], &strides[side][0],
+            item_bytes(problem.dtype[array]), problem.rank, problem.dtype[array],
+        )
+        for i in range(problem.rank):
+            shapes[side][i] = problem.axes[i].extent
+            strides[side][i] = problem.axes[i].stride[array]
+    # Only the difference of the two indices matters, so the lower one can be taken as 0.
+    for side in range(2):
+        shapes[side][axis], shapes[1 - side][axis] = problem.axes[axis].extent - 1, 1
+        later = sides[side]
+        later.data += step
+        if arrays_overlap(&later, &sides[1 - side]):
+            return True
+    return False
+
+
+cdef bint is_elementwise(const Update* update, int which) noexcept nogil:
+    """Whether an input is C itself, and each element of C is one term that has that element."""
     cdef const Problem* problem = &update.problem
+    cdef const Py_ssize_t* stride
     cdef int i
-    if problem.dtype[IN_B] != ABSENT or update.arrays[IN_A].data != update.arrays[OUT].data:
+    if update.arrays[which].data != update.arrays[OUT].data:
         return False
     for i in range(problem.rank):
-        if problem.axes[i].stride[IN_A] != problem.axes[i].stride[OUT]:
+        stride = &problem.axes[i].stride[0]
+        if stride[which] != stride[OUT] or (stride[1 - which] and not stride[OUT]):
             return False
-    return problem.dtype[IN_A] == problem.dtype[OUT] and not has_repeats(
+    return problem.dtype[which] == problem.dtype[OUT] and not has_repeats(
         &update.signature.labels[OUT]
     )
 
 
-cdef bint needs_copy(const Update* update, int which) noexcept nogil:
-    """Whether writing C could change an input before it is read."""
+cdef inline bint overlaps_target(const Update* update, int which) noexcept nogil:
     return (
         not update.apart and update.arrays[which].dtype != ABSENT
-        and arrays_overlap(&update.arrays[OUT], &update.arrays[which]) and not is_in_place(update)
+        and arrays_overlap(&update.arrays[OUT], &update.arrays[which])
+    )
+
+
+cdef bint needs_copy(const Update* update, int which) noexcept nogil:
+    """Whether writing C could change an input before it is read, however a product is formed."""
+    return overlaps_target(update, which) and not (
+        update.problem.dtype[IN_B] == ABSENT and is_elementwise(update, which)
     )

@@ -8,10 +8,13 @@ cdef enum:
 cdef double MAX_TERMS = 2.0 ** 62
 
 
-# What a plan needs to know of α and β, as bits.
+# What a plan needs to know of α and β, and of its caller, as bits.
 cdef enum:
     ACCUMULATES = 1  # β ≠ 0
     IMAGINARY = 2    # one of them has an imaginary part
+    ALONE = 4        # it is to run on one thread, beside others
+    TWINS = 8        # A and B begin at one address
+    REREAD = 1       # C is in the cache anyway, as it is when β ≠ 0
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:

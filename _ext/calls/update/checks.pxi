@@ -24,7 +24,7 @@ cdef int check_factor(
     if isinf(factor.re) and isinstance(as_scalar(value), numbers.Rational):
         if C.dtype.char not in "gGO":
             raise ValueError(f"{caller}: {name} is too large for {target} of dtype {C.dtype}")
-    if factor.kind == INTEGER and kind_of(C) == INTEGER:
+    if factor.kind == INTEGER and kind_of(C) == INTEGER and not 0 <= factor.re <= 127:
         limits = np.iinfo(C.dtype)
         if not limits.min <= int(value) <= limits.max:
             raise ValueError(f"{caller}: {name} is {value}, which is out of range for {C.dtype}")

@@ -71,7 +71,7 @@ def labelled_plan(
     update.apart = apart
     cdef Status status = core.plan_job(&update, &job, &fault)
     if status == core.SUCCESS:
-        summary = core.summarise(job.passes[job.count - 1].plan)
+        summary = core.summarise_job(&job)
     core.end_job(&job)
     if status:
         raise_fault("plan", status, &fault)
