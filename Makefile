@@ -11,11 +11,11 @@ JOBS ?= --numprocesses 2
 TORCH := torch==2.13.0
 
 EXTRAS_test := [test]
-EXTRAS_test-all := [test,jax,torch,dask,autoray,cotengra,pyscf,quimb,tensorly]
+EXTRAS_test-all := [test,jax,torch,dask,autoray,cotengra,numba,pyscf,quimb,tensorly]
 EXTRAS_test-oldest := [test]
 EXTRAS_lint := [lint]
 EXTRAS_bench := [bench]
-PINS_test-all := $(TORCH)
+PINS_test-all := $(TORCH) astropy mypy pint xarray
 PINS_test-oldest = $(shell $(PYTHON) .ci/requirements.py oldest)
 PINS_bench := $(TORCH)
 

@@ -20,6 +20,7 @@ BUILD = Path("build/sanitize" if SANITIZE else "build")
 JOBS = min(os.cpu_count() or 1, 8)
 
 C_FOLDERS = [SOURCES / name for name in ("kernels", "platform", "tape")]
+C_FOLDERS.append(Path("tensorops/include"))
 HEADERS = sorted(header for folder in C_FOLDERS for header in folder.glob("*.h"))
 # The C files that are linked into a module, by the module's name.
 C_SOURCES = {"core": sorted([*SOURCES.glob("kernels/variants/*.c"), *SOURCES.glob("platform/*.c")])}
@@ -47,6 +48,7 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
+    "freethreading_compatible": True,
     # Annotations document; they must not turn into exact-type checks on users' arguments.
     "annotation_typing": False,
 }
@@ -112,7 +114,10 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
     setup(
         packages=[*find_packages(include=["tensorops*"], exclude=["*._ext*"]), "tensorops._ext"],
         package_dir={"tensorops": "tensorops", "tensorops._ext": str(SOURCES)},
-        package_data={"tensorops": ["py.typed"], "tensorops._ext": ["*.pyi"]},
+        package_data={
+            "tensorops": ["py.typed", "capi.pxd", "include/*.h"],
+            "tensorops._ext": ["*.pyi"],
+        },
         include_package_data=False,
         ext_modules=cythonize(
             [extension(source) for source in modules],

@@ -1,6 +1,6 @@
 """The engine: describe an update, plan it and run it. core.pxd is its interface.
 
-Only control.pxi, which sets it up, touches a Python object.
+Only the control files, which set it up, touch a Python object.
 """
 
 from libc.limits cimport INT_MAX
@@ -39,3 +39,7 @@ include "core/cache.pxi"
 include "core/thread.pxi"
 include "core/job.pxi"
 include "core/control.pxi"
+
+include "core/api/descriptors.pxi"
+include "core/api/functions.pxi"
+include "core/api/control.pxi"

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 # Lowest first. A file may import from its own layer and from those before it.
 LAYERS = (
     "_version",
-    "_ext.openblas",
+    "_ext.blas",
     "_ext.fitted",
     "_ext.core",
     "_ext.search",
@@ -26,6 +26,7 @@ LAYERS = (
     "_blocks",
     "_profile",
     "_autotune",
+    "_processors",
     "_settings",
     "capi",
     "_autoray",

@@ -2,7 +2,7 @@
 
 import os
 
-from tensorops._ext import openblas
+from tensorops._ext import blas
 
 from cpython.pylifecycle cimport Py_AtExit
 
@@ -56,7 +56,13 @@ def cached_plans() -> tuple[int, int]:
 
 
 def can_hold_blas() -> bool:
-    return blas_controls.set_threads != NULL
+    return blas_controls.set_threads != NULL or blas_controls.swap_threads != NULL
+
+
+def place_helpers(cpus: set[int]) -> None:
+    """Let helpers run on these, wherever their caller is bound. Call it before any update."""
+    for cpu in cpus:
+        tensorops_pool_allow(cpu)
 
 
 cdef Py_ssize_t real_cache_bytes() noexcept:
@@ -64,17 +70,19 @@ cdef Py_ssize_t real_cache_bytes() noexcept:
 
 
 cdef void* address(str name) except? NULL:
-    return <void*><size_t>openblas.address(name)
+    return <void*><size_t>blas.address(name)
 
 
 cdef int connect_blas() except -1:
     cdef BlasControls* controls = &blas_controls
-    controls.most_callers = min(openblas.most_callers() or MOST_BLAS_CALLERS, MOST_BLAS_CALLERS)
+    controls.most_callers = min(blas.most_callers() or MOST_BLAS_CALLERS, MOST_BLAS_CALLERS)
     controls.take_buffer = <void* (*)(int) noexcept nogil>address("blas_memory_alloc")
     controls.return_buffer = <void (*)(void*) noexcept nogil>address("blas_memory_free")
-    if openblas.has_own_pool():
-        controls.get_threads = <int (*)() noexcept nogil>address("openblas_get_num_threads")
-        controls.set_threads = <void (*)(int) noexcept nogil>address("openblas_set_num_threads")
+    names = blas.thread_controls()
+    controls.get_threads = <int (*)() noexcept nogil>address(names.get)
+    controls.set_threads = <void (*)(Py_ssize_t) noexcept nogil>address(names.set)
+    controls.swap_threads = <int (*)(int) noexcept nogil>address(names.swap)
+    controls.per_thread = names.per_thread
     if tensorops_hold_install(controls) or install_threads(forget_thread):
         raise MemoryError("tensorops cannot register its fork handlers")
     Py_AtExit(tensorops_gate_shut_for_good)
@@ -87,5 +95,5 @@ connect_blas()
 settings.threads, settings.strategy, settings.cache_bytes = 1, -1, real_cache_bytes()
 settings.variant = tensorops_variant(len(variants()) - 1)
 settings.blas_callers = blas_controls.most_callers if can_hold_blas() else 1
-settings.blas_vector_bytes = openblas.vector_bytes() or settings.variant.vector_bytes
+settings.blas_vector_bytes = blas.vector_bytes() or settings.variant.vector_bytes
 set_variant(os.environ.get("TENSOROPS_SIMD") or get_variant())

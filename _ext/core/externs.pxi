@@ -88,6 +88,7 @@ cdef extern from "pool.h" nogil:
         int helpers, double seconds, void (*work)(void*, int) noexcept nogil,
         void (*waiting)(void*) noexcept nogil, void* job,
     )
+    void tensorops_pool_allow(int cpu)
     double tensorops_clock()
     Py_ssize_t shared_increment(Py_ssize_t* counter)
     Py_ssize_t shared_read(const Py_ssize_t* counter)
@@ -103,8 +104,6 @@ cdef extern from "sharing.h" nogil:
 
 
 cdef extern from "gate.h" nogil:
-    void tensorops_gate_enter()
-    void tensorops_gate_leave()
     void tensorops_gate_shut_for_good()
 
 
@@ -113,7 +112,9 @@ cdef extern from "hold.h" nogil:
 
     ctypedef struct BlasControls:
         int (*get_threads)() noexcept nogil
-        void (*set_threads)(int) noexcept nogil
+        void (*set_threads)(Py_ssize_t) noexcept nogil
+        int (*swap_threads)(int) noexcept nogil
+        bint per_thread
         void* (*take_buffer)(int) noexcept nogil
         void (*return_buffer)(void*) noexcept nogil
         int most_callers
@@ -121,6 +122,8 @@ cdef extern from "hold.h" nogil:
     int tensorops_hold_install(const BlasControls* controls)
     bint tensorops_hold_blas(int threads)
     void tensorops_release_blas(int threads)
+    int tensorops_enter_blas()
+    void tensorops_leave_blas(int own_threads)
 
 
 cdef extern from "pages.h" nogil:

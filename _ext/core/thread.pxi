@@ -8,6 +8,7 @@ cdef enum:
 cdef struct Own:
     Plan* recent[1 << RECENT_BITS]
     Block spare
+    Fault fault  # of its last call of the C API that failed
 
 
 cdef void forget_thread(void* data) noexcept nogil:

@@ -52,9 +52,9 @@ int tensorops_hold_install(const BlasControls *controls)
 static void stop_blas_threads(void)
 {
     const int count = blas.get_threads();
-    if (holders == 0 || count != 1)
+    if (holders == 0 || count > 1)
         threads_before = count;
-    if (count != 1)
+    if (count > 1)
         blas.set_threads(1);
 }
 
@@ -65,7 +65,7 @@ bool tensorops_hold_blas(int threads)
     if (gate_width < wanted)
         widen_gate(wanted);
     const bool ready = gate_width > 0;
-    if (ready && blas.set_threads)
+    if (ready && blas.set_threads && !blas.per_thread)
         stop_blas_threads();
     holders += ready ? threads : 0;
     unlock();
@@ -78,8 +78,28 @@ void tensorops_release_blas(int threads)
     if (holders) { /* none are left in a forked child */
         holders = threads < holders ? holders - threads : 0;
         /* Any other count was set by the user meanwhile. */
-        if (holders == 0 && threads_before != 1 && blas.get_threads() == 1)
+        if (holders == 0 && threads_before > 1 && blas.get_threads() == 1)
             blas.set_threads(threads_before);
     }
     unlock();
+}
+
+int tensorops_enter_blas(void)
+{
+    tensorops_gate_enter();
+    if (blas.swap_threads)
+        return blas.swap_threads(1);
+    const int own_threads = blas.per_thread ? blas.get_threads() : 1;
+    if (own_threads > 1)
+        blas.set_threads(1);
+    return own_threads;
+}
+
+void tensorops_leave_blas(int own_threads)
+{
+    if (blas.swap_threads)
+        blas.swap_threads(own_threads);
+    else if (own_threads > 1)
+        blas.set_threads(own_threads);
+    tensorops_gate_leave();
 }

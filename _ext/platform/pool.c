@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* for processor sets */
 #include "pool.h"
 
 #include <fenv.h>
@@ -77,8 +78,22 @@ static void await_open_seat(void)
     }
 }
 
+#ifdef __linux__
+enum { MOST_CPUS = 8192 };
+static cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+
+void tensorops_pool_allow(int cpu) { CPU_SET_S(cpu, sizeof allowed, allowed); }
+
+/* The system refuses an empty set, and the thread then keeps the one that it inherited. */
+static void move_to_allowed_cpus(void) { sched_setaffinity(0, sizeof allowed, allowed); }
+#else
+void tensorops_pool_allow(int cpu) {}
+static void move_to_allowed_cpus(void) {}
+#endif
+
 static void *help(void *unused)
 {
+    move_to_allowed_cpus();
     for (;;) {
         await_open_seat();
         working++; /* first, so that a caller who closes the seats sees everyone who took one */

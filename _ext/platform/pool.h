@@ -13,6 +13,10 @@
 void tensorops_pool_run(int helpers, double seconds, void (*work)(void *job, int seat),
                         void (*waiting)(void *job), void *job);
 
+/* Helpers run where the thread that starts them may, unless this has named their processors. Call
+ * it for each of those, before the first job. */
+void tensorops_pool_allow(int cpu);
+
 /* Seconds on a clock that never goes back. */
 double tensorops_clock(void);
 

@@ -1,14 +1,15 @@
 """The thread count, the SIMD variant, and the environment variables that set them."""
 
-import os
 import re
 
 import numpy as np
 import pytest
 from engine_calls import run_python
 from random_updates import engine_settings
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import tensorops as to
+from tensorops import _processors, _settings
 from tensorops._ext import core
 from tensorops._ext.calls import labelled_plan
 from tensorops._settings import default_threads
@@ -18,6 +19,17 @@ from tensorops._settings import default_threads
 def restored():
     with engine_settings():
         yield
+
+
+@pytest.fixture
+def system(tmp_path, monkeypatch):
+    """Five cores, no variables, and a folder in place of the cgroups."""
+    for name in ("TENSOROPS_NUM_THREADS", "OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(_settings, "CPUS", {0, 2, 4, 6, 8})
+    monkeypatch.setattr(_processors, "MEMBERSHIPS", tmp_path / "memberships")
+    monkeypatch.setattr(_processors, "CGROUPS", tmp_path)
+    return tmp_path
 
 
 def test_the_thread_count_reaches_plans_that_were_cached():
@@ -44,11 +56,62 @@ def test_a_bad_thread_count_changes_nothing(count, error):
     ("own", "openmp", "expected"),
     [("3", "2", 3), (" 3 ", "", 3), ("", "2", 2), ("", "4,2", 4), ("", "many", 5), ("", "0", 5)],
 )
-def test_the_default_thread_count(own, openmp, expected, monkeypatch):
+def test_the_default_thread_count(own, openmp, expected, system, monkeypatch):
     monkeypatch.setenv("TENSOROPS_NUM_THREADS", own)
     monkeypatch.setenv("OMP_NUM_THREADS", openmp)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 2, 4, 6, 8}, raising=False)
     assert default_threads() == expected
+
+
+@pytest.mark.parametrize(
+    ("slurm", "openmp", "expected"),
+    [("3", "", 3), ("64", "", 5), ("3", "4", 4), ("0", "", 5), ("all", "", 5)],
+)
+def test_slurm_limits_the_default(slurm, openmp, expected, system, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
+    monkeypatch.setenv("OMP_NUM_THREADS", openmp)
+    assert default_threads() == expected
+
+
+@pytest.mark.parametrize(
+    ("memberships", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "200000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, 5),
+        ("0::/", {"cpu.max": "6400000 100000"}, 5),
+        ("0::/a", {"a/cpu.max": "10000 100000"}, 1),
+        ("0::/a/b:c", {"a/b:c/cpu.max": "400000 100000", "a/cpu.max": "125000 50000"}, 3),
+        ("0::/a", {"other/cpu.max": "100000 100000"}, 5),
+        ("2:cpuset:/\n1:cpu:/a", {"cpu/a/cpu.cfs_quota_us": -1, "cpu/a/cpu.cfs_period_us": 1}, 5),
+        (
+            "3:cpu,cpuacct:/docker/unseen\n0::/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": 300000, "cpu,cpuacct/cpu.cfs_period_us": 100000},
+            3,
+        ),
+    ],
+)
+def test_a_cgroup_quota_limits_the_default(memberships, files, expected, system, monkeypatch):
+    for name, text in {"memberships": memberships, **files}.items():
+        (system / name).parent.mkdir(parents=True, exist_ok=True)
+        (system / name).write_text(f"{text}\n")
+    assert default_threads() == expected
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    assert default_threads() == 7
+
+
+def test_threadpoolctl_lists_and_limits_the_pool():
+    to.set_num_threads(3)
+    (ours,) = [pool for pool in threadpool_info() if pool["user_api"] == "tensorops"]
+    assert (ours["num_threads"], ours["version"]) == (3, to.__version__)
+    for limit, api, expected in [
+        (1, None, 1),
+        (1, "blas", 3),
+        (2, "tensorops", 2),
+        (1000, "tensorops", core.THREAD_LIMIT),
+        (0, "tensorops", default_threads()),
+    ]:
+        with threadpool_limits(limit, api):
+            assert to.get_num_threads() == expected
+        assert to.get_num_threads() == 3
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "two", "1.5"])

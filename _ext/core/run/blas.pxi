@@ -99,7 +99,7 @@ cdef void multiply(
     const Factors* factors,
 ) noexcept nogil:
     """One GEMM or GEMV for each step of the outer loop and of the sums."""
-    tensorops_gate_enter()
+    cdef int own_threads = tensorops_enter_blas()
     if gemm.dtype == FLOAT32:
         loop_over(gemm, loops, a, b, <float*>c, factors)
     elif gemm.dtype == FLOAT64:
@@ -108,4 +108,4 @@ cdef void multiply(
         loop_over(gemm, loops, a, b, <complex64*>c, factors)
     else:
         loop_over(gemm, loops, a, b, <complex128*>c, factors)
-    tensorops_gate_leave()
+    tensorops_leave_blas(own_threads)
