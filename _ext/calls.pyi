@@ -135,6 +135,14 @@ def labelled_plan(
     b: Iterable[int] = (), *, beta: Any = 0, conj_a: bool = False, conj_b: bool = False,
     backend: str | None = None, apart: bool = True,
 ) -> dict[str, Any]: ...
+
+@final
+class Tally:
+    @property
+    def totals(self) -> dict[Any, list[Any]]: ...
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+
 def update_elements(
     caller: str, C: Any, A: Any, B: Any, alpha: Any, beta: Any,
     compute: Callable[[], None] | None = None,

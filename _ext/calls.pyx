@@ -10,6 +10,8 @@ import math
 import numbers
 import operator
 import os
+import threading
+import time
 import sys
 
 import numpy as np
@@ -47,6 +49,7 @@ include "calls/update/checks.pxi"
 include "calls/update/signals.pxi"
 include "calls/update/plain.pxi"
 include "calls/update/general.pxi"
+include "calls/update/tally.pxi"
 include "calls/update/one_hot.pxi"
 include "calls/update/apply.pxi"
 include "calls/update/elementwise.pxi"

@@ -7,6 +7,13 @@ cdef extern from *:
     int raise_pending() except -1
 
 
+# How an update ran.
+cdef struct Outcome:
+    const char* route
+    int copied  # the inputs that were read from copies, as bits
+    int copies  # at most so many, as both may be one array
+
+
 cdef int raise_fault(str caller, Status status, Fault* fault) except -1:
     if status == core.INTERRUPTED:
         return raise_pending()  # what the signal handler raised
@@ -27,17 +34,22 @@ cdef int update_arrays(
     prepare(caller, names, C, A, B, signature, alpha, beta, &update)
     if watching is not None:
         announce_write(C, None)
+    if is_tallied():
+        return run_tallied(caller, &update, C, A, B, alpha, beta)
     if is_fast(&update.problem):
-        return run_in_core(caller, &update)
+        return run_in_core(caller, &update, NULL)
     return run_general(caller, &update, C, A, B, as_scalar(alpha), as_scalar(beta))
 
 
-cdef inline int run_in_core(str caller, Update* update) except -1:
+cdef inline int run_in_core(str caller, Update* update, Outcome* outcome) except -1:
+    """`outcome` is NULL, unless the update has terms and is being profiled."""
     cdef Job job
     cdef Fault fault
     cdef Status status = core.plan_job(update, &job, &fault)
     cdef bint brief = job.time < core.BRIEF
     cdef core.Interrupted interrupted = NULL
+    if status == core.SUCCESS and outcome != NULL:
+        outcome[0] = Outcome(core.summarise_job(&job).route, job.copied, job.copies)
     if status == core.SUCCESS and brief:
         status = core.run_job(&job, NULL, &fault)
     elif status == core.SUCCESS:
