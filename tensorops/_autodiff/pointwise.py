@@ -1,6 +1,5 @@
 """Ufuncs on tracked values. NumPy computes them, and so decides their shapes and dtypes."""
 
-import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -8,16 +7,16 @@ import numpy as np
 
 from tensorops._autodiff.registry import FUNCTIONS, Rule
 from tensorops._ext import calls
-from tensorops._ext.calls import TILE_ELEMENTS, Value, accumulate
+from tensorops._ext.calls import TILE_ELEMENTS, Value, accumulate, array_of
 from tensorops._ext.tape import apply_rule
 from tensorops._notation.products import plain
 
 PYTHON_NUMBERS = (float, int, complex, bool)
 
-# From a derivative `d`, and from some of the inputs `x` and `y` and the result `out`, by name.
+# From a derivative `d`, and from some of the inputs `x`, `y` and `z` and the result `out`, by name.
 Partial = Callable[..., Any]
 
-_POSITIONS = {"x": 0, "y": 1, "out": -1}
+_POSITIONS = {"x": 0, "y": 1, "z": 2, "out": -1}
 
 
 def read_operand(caller: str, operand: Any) -> Any:
@@ -28,12 +27,17 @@ def read_operand(caller: str, operand: Any) -> Any:
     return array if array.ndim else array[()]
 
 
-def compute(ufunc: np.ufunc, inputs: Sequence[Any]) -> tuple[list[Any], Any]:
-    """The operands, and the ufunc's result as a tracked value that so far is a constant."""
+def compute(function: Any, inputs: Sequence[Any]) -> tuple[list[Any], Any]:
+    """The operands, and NumPy's result as a tracked value that so far is a constant."""
     level = calls.level_of(inputs)
-    operands = [read_operand(ufunc.__name__, x) for x in inputs]
-    result = calls.new_buffer(level, np.asarray(ufunc(*map(plain, operands))))
+    operands = [x if isinstance(x, Value) else read_operand(function.__name__, x) for x in inputs]
+    result = calls.new_buffer(level, np.asarray(function(*map(plain, operands))))
     return operands, calls.as_result(result)
+
+
+def wide(dtype: np.dtype) -> np.dtype:
+    """A dtype in which a long running sum of such values does not stall."""
+    return np.promote_types(dtype, np.float64)
 
 
 class Pointwise(Rule):
@@ -41,62 +45,103 @@ class Pointwise(Rule):
 
     That serves both modes where the function is holomorphic, or is used on real values alone.
     Otherwise the partials are for forward mode, and `pullbacks` for reverse mode.
+
+    Terms are broadcast or summed as they are accumulated, so a reduction that keeps its axes fits
+    too. It is not `tiled` if its partials look along those axes.
     """
 
     def __init__(
-        self, name: str, partials: Sequence[Partial], pullbacks: Sequence[Partial] = ()
+        self,
+        name: str,
+        partials: Sequence[Partial],
+        pullbacks: Sequence[Partial] = (),
+        tiled: bool = True,
     ) -> None:
-        self.name, self.conjugates = name, not pullbacks
+        self.name, self.conjugates, self.tiled = name, not pullbacks, tiled
         self.forward = [(partial, _positions(partial)) for partial in partials]
         self.reverse = [(partial, _positions(partial)) for partial in pullbacks or partials]
+        self._reads: dict[tuple[bool, ...], set[int]] = {}
 
     def reads(self, active: Sequence[bool]) -> Iterable[int]:
-        return {i for (_, at), flag in zip(self.reverse, active, strict=False) if flag for i in at}
+        key = tuple(active)
+        if key not in self._reads:
+            pairs = zip(self.reverse, active, strict=False)
+            self._reads[key] = {i for (_, positions), flag in pairs if flag for i in positions}
+        return self._reads[key]
 
     def pull(self, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
-        for (partial, positions), target in zip(self.reverse, targets, strict=False):
-            if target is not None:
-                factors = [cotangents[0], *[values[i] for i in positions]]
-                self._add(target, partial, factors, self.conjugates)
+        d = cotangents[0]
+        conjugates = self.conjugates and d.dtype.kind == "c"
+        for i, (partial, positions) in enumerate(self.reverse):
+            if targets[i] is not None:
+                self._add(targets[i], partial, d, [values[j] for j in positions], conjugates)
 
     def push(self, tangents: list[Any], targets: list[Any], values: list[Any]) -> None:
-        for (partial, positions), tangent in zip(self.forward, tangents, strict=False):
-            if tangent is not None:
-                self._add(targets[0], partial, [tangent, *[values[i] for i in positions]], False)
+        for (partial, positions), d in zip(self.forward, tangents, strict=False):
+            if d is not None:
+                self._add(targets[0], partial, d, [values[j] for j in positions], False)
 
-    def _add(self, target: Any, partial: Partial, factors: list[Any], conjugates: bool) -> None:
+    def _add(self, target: Any, partial: Partial, d: Any, factors: list[Any], conj: bool) -> None:
         """Go one tile at a time, so that the temporaries stay in cache."""
-        if target.size <= TILE_ELEMENTS >= factors[0].size or isinstance(target, Value):
-            accumulate(self.name, target, _term(partial, factors, conjugates))
+        if conj:
+            partial = _conjugated(partial)
+        if target.size <= TILE_ELEMENTS >= d.size or isinstance(target, Value) or not self.tiled:
+            accumulate(self.name, target, _term(partial, d, factors))
             return
-        shape = np.broadcast_shapes(target.shape, factors[0].shape)
+        is_narrow_sum = target.size < d.size and target.dtype != wide(target.dtype)
+        total = np.zeros(target.shape, wide(target.dtype)) if is_narrow_sum else target
+        shape = np.broadcast_shapes(target.shape, d.shape)
         for box in calls.tiles(dict(enumerate(shape, -len(shape)))):
-            term = _term(partial, [_tile(x, box) for x in factors], conjugates)
-            accumulate(self.name, _tile(target, box), term)
+            term = _term(partial, _tile(d, box), [_tile(x, box) for x in factors])
+            accumulate(self.name, _tile(total, box), term)
+        if is_narrow_sum:
+            accumulate(self.name, target, total)
 
 
 def _positions(partial: Partial) -> list[int]:
-    return [_POSITIONS[name] for name in list(inspect.signature(partial).parameters)[1:]]
+    code = partial.__code__
+    return [_POSITIONS[name] for name in code.co_varnames[1 : code.co_argcount]]
 
 
-def _term(partial: Partial, factors: list[Any], conjugates: bool) -> Any:
+def _conjugated(partial: Partial) -> Partial:
     """A pullback multiplies by the conjugate of the derivative."""
-    if not conjugates or factors[0].dtype.kind != "c":
-        return partial(*factors)
-    return partial(factors[0].conjugate(), *factors[1:]).conjugate()
+    return lambda d, *factors: partial(d.conjugate(), *factors).conjugate()
+
+
+def _term(partial: Partial, d: Any, factors: list[Any]) -> Any:
+    """Where `d` is 0 nothing uses the entry, so its term is 0 even if the derivative is NaN.
+
+    Other zeros of `d` are multiplied as usual, since `d` has derivatives of its own.
+    """
+    data = array_of(d)
+    if np.count_nonzero(data) == data.size if data.size < 1024 else not (data == 0).any():
+        return partial(d, *factors)
+    with np.errstate(all="ignore"):
+        term = partial(d, *factors)
+    is_finite = np.isfinite(array_of(term))
+    if np.count_nonzero(is_finite) == is_finite.size:
+        return term
+    is_used = data != 0
+    if (is_used & ~is_finite).any():
+        partial(data, *map(array_of, factors))  # for NumPy's warnings, which are due after all
+    return np.where(is_used | is_finite, term, 0)
 
 
 def _tile(x: Any, box: dict[Any, slice]) -> Any:
     return calls.cut(x, range(-x.ndim, 0), box) if np.ndim(x) else x
 
 
-def pointwise(ufunc: np.ufunc, *partials: Partial, pullbacks: Sequence[Partial] = ()) -> None:
-    """Register a ufunc by its derivatives. See `Pointwise`."""
-    rule = Pointwise(ufunc.__name__, partials, pullbacks)
+def with_rule(function: Any, rule: Rule) -> Callable[..., Any]:
+    """An operation that `function` computes on plain operands, and `rule` differentiates."""
 
     def apply(*inputs: Any) -> Any:
-        operands, result = compute(ufunc, inputs)
+        operands, result = compute(function, inputs)
         apply_rule(rule, operands, (result,))
         return result
 
-    FUNCTIONS[ufunc] = apply
+    return apply
+
+
+def pointwise(ufunc: np.ufunc, *partials: Partial, pullbacks: Sequence[Partial] = ()) -> None:
+    """Register a ufunc by its derivatives. See `Pointwise`."""
+    FUNCTIONS[ufunc] = with_rule(ufunc, Pointwise(ufunc.__name__, partials, pullbacks))

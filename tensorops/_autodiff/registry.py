@@ -2,18 +2,21 @@
 
 An entry is a function with NumPy's signature. It is written in one of three ways:
 - in other operations on tracked values, so that it needs no derivative of its own;
-- as a view (`views`), whose derivative is the same view of its buffer's;
-- as a new array that NumPy computes, with a `Rule` for its derivatives (`pointwise` makes one).
+- as a view (`take_view`), whose derivative is the same view of its buffer's;
+- as a new array that NumPy computes, with a `Rule` for its derivatives (`Pointwise`, `Linear`).
+
+A test takes every entry through every mode, and fails if tests/autodiff has no case for one.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from tensorops._ext.calls import Value, array_of, level_of, private_copy, view_of
+from tensorops._ext.calls import Value, accumulate, level_of, private_copy, view_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # by NumPy's function or ufunc
+CREATORS: dict[Any, Callable[..., Any]] = {}  # those with `like=`, which they get first
 IN_PLACE: dict[Any, Callable[[Any, Any], None]] = {}  # for `target op= other`, if it has a shortcut
 ATTRIBUTES: dict[str, Any] = {}  # the methods and properties of `Tracked`
 
@@ -42,6 +45,24 @@ class Rule:
         raise NotImplementedError
 
 
+class Linear(Rule):
+    """A linear function of one array, and its adjoint."""
+
+    def __init__(
+        self, name: str, function: Callable[[Any], Any], adjoint: Callable[[Any], Any]
+    ) -> None:
+        self.name, self.function, self.adjoint = name, function, adjoint
+
+    def reads(self, active: Sequence[bool]) -> Iterable[int]:
+        return ()
+
+    def pull(self, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
+        accumulate(self.name, targets[0], self.adjoint(cotangents[0]))
+
+    def push(self, tangents: list[Any], targets: list[Any], values: list[Any]) -> None:
+        accumulate(self.name, targets[0], self.function(tangents[0]))
+
+
 def implements(*functions: Any, method: str | None = None) -> Callable[[Function], Function]:
     """Register the decorated function for these of NumPy's, and as a method if one is named."""
 
@@ -61,18 +82,21 @@ def take_view(a: Value, function: Callable[..., Any], *args: Any, **kwargs: Any)
     return view_of(source, function(source._array, *args, **kwargs))
 
 
-def untracked(*functions: Any) -> None:
-    """Register functions whose results have no derivative."""
-    for function in functions:
-        FUNCTIONS[function] = _on_arrays(function)
+class MissingAttribute(TypeError, AttributeError):
+    """A refusal like any other, which `hasattr` understands too."""
 
 
-def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args, **kwargs: function(*map(array_of, args), **kwargs)
+def refuse(name: str, cure: str = "Write it with tensorops", error: type = TypeError) -> NoReturn:
+    raise error(
+        f"{name} is not supported on a tracked value. {cure}, give it a gradient with custom_vjp, "
+        "or apply it to x.value if it needs none"
+    )
 
 
-def refuse(name: str) -> NoReturn:
+def refuse_plain_target() -> NoReturn:
     raise TypeError(
-        f"{name} is not supported on a tracked value. Write it with tensorops, give it a gradient "
-        "with custom_vjp, or apply it to x.value if it needs none"
+        "tracked data cannot become, or be written into, a plain array or number, which would "
+        "lose its gradient. Make the buffer with np.zeros_like(tracked, shape=...) or "
+        "np.array(values, like=tracked), or pass it as Duplicated; use x.value where no gradient "
+        "is wanted"
     )

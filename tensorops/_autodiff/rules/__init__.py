@@ -1,23 +1,15 @@
 """NumPy on tracked values, by subject. Importing a file adds its entries to the registry."""
 
-from tensorops._autodiff.rules import (
+from tensorops._autodiff.rules import (  # noqa: F401
     arithmetic,
     buffers,
+    choices,
     elementwise,
     indexing,
+    joining,
+    norms,
     products,
     queries,
     reductions,
     shape,
 )
-
-__all__ = [
-    "arithmetic",
-    "buffers",
-    "elementwise",
-    "indexing",
-    "products",
-    "queries",
-    "reductions",
-    "shape",
-]

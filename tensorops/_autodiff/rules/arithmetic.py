@@ -8,7 +8,7 @@ import numpy as np
 from tensorops._autodiff.pointwise import PYTHON_NUMBERS, Pointwise, compute, read_operand
 from tensorops._autodiff.registry import ATTRIBUTES, FUNCTIONS, IN_PLACE, implements
 from tensorops._autodiff.rules.buffers import as_source, store
-from tensorops._ext.calls import OneHot, Value, level_of, link_elements, update_elements
+from tensorops._ext.calls import OneHot, Value, array_of, level_of, link_elements, update_elements
 from tensorops._ext.tape import apply_rule
 from tensorops._notation.products import check_broadcast, multiply_one_hot, plain
 
@@ -19,6 +19,7 @@ _SIGNS = {
     np.negative: (-1,),
     np.conjugate: (1,),
 }
+_LIMITS = {"e": 1e4, **dict.fromkeys("fF", 1e37), **dict.fromkeys("dDgG", 1e307)}
 _DIVISION = Pointwise(
     "divide",
     # In this order: for `x /= b`, out is 1/b, and out/b would leave the range long before they do.
@@ -71,15 +72,21 @@ def multiply(a: Any, b: Any) -> Any:
 @implements(np.divide)
 def divide(a: Any, b: Any) -> Any:
     (a, b), result = compute(np.divide, (a, b))
-    if _is_number(b):
-        link_elements("divide", result, a, None, _reciprocal(b, result.dtype), 0)
+    if _is_number(b) and _has_reciprocal(b, result._array.dtype):
+        link_elements("divide", result, a, None, _reciprocal(b, result._array.dtype), 0)
     else:
         apply_rule(_DIVISION, (a, b), (result,))
     return result
 
 
+def _has_reciprocal(divisor: Any, dtype: np.dtype) -> bool:
+    """Whether 1/divisor is well inside the dtype's range, so that a product can stand in."""
+    limit = _LIMITS[dtype.char]
+    return 1 / limit < abs(divisor if type(divisor) in PYTHON_NUMBERS else complex(divisor)) < limit
+
+
 def _reciprocal(divisor: Any, dtype: np.dtype) -> Any:
-    if type(divisor) in PYTHON_NUMBERS and divisor and dtype.char in "dD":
+    if type(divisor) in PYTHON_NUMBERS and dtype.char in "fdFD":
         return 1 / divisor
     return np.divide(1, divisor, dtype=np.result_type(divisor, np.finfo(dtype).dtype, float))
 
@@ -92,10 +99,13 @@ def _add_in_place(ufunc: np.ufunc, target: Value, other: Any) -> None:
 
 def _scale_in_place(ufunc: np.ufunc, target: Value, other: Any) -> None:
     data, caller = target._array, ufunc.__name__
-    if ufunc is np.divide and np.ndim(other):
+    factor = other = read_operand(caller, other)
+    divisor = array_of(other)
+    if ufunc is np.divide and (
+        getattr(divisor, "ndim", 0) or not _has_reciprocal(divisor, data.dtype)
+    ):
         store(caller, target, divide(target, other))
         return
-    factor = other = read_operand(caller, other)
     if ufunc is np.divide and _is_number(other):
         factor = _reciprocal(other, data.dtype)
     elif ufunc is np.divide:

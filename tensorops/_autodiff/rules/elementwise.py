@@ -1,28 +1,104 @@
 """The nonlinear ufuncs, each by its derivative."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from tensorops._autodiff.pointwise import pointwise
-from tensorops._autodiff.registry import FUNCTIONS, implements
-from tensorops._ext.calls import Value
+from tensorops._autodiff.pointwise import Pointwise, compute, pointwise, with_rule
+from tensorops._autodiff.registry import implements
+from tensorops._ext.calls import Value, array_of
 
 pointwise(np.sqrt, lambda d, out: d / (2 * out))
+pointwise(np.square, lambda d, x: 2 * d * x)
+pointwise(np.reciprocal, lambda d, out: -d * out * out)
 pointwise(np.exp, lambda d, out: d * out)
+pointwise(np.expm1, lambda d, x: d * np.exp(x))
 pointwise(np.log, lambda d, x: d / x)
+pointwise(np.log1p, lambda d, x: d / (1 + x))
+pointwise(np.log2, lambda d, x: d / math.log(2) / x)
+pointwise(np.log10, lambda d, x: d / math.log(10) / x)
+pointwise(np.sin, lambda d, x: d * np.cos(x))
+pointwise(np.cos, lambda d, x: -d * np.sin(x))
+pointwise(np.tan, lambda d, out: d * (1 + out * out))
+pointwise(np.sinh, lambda d, x: d * np.cosh(x))
+pointwise(np.cosh, lambda d, x: d * np.sinh(x))
+pointwise(np.tanh, lambda d, x: d * _sech_squared(x))
+pointwise(np.arcsin, lambda d, x: d / _cos_of_arcsin(x))
+pointwise(np.arccos, lambda d, x: -d / _cos_of_arcsin(x))
+pointwise(np.arctan, lambda d, x: d / (1 + x * x))
+pointwise(np.hypot, lambda d, x, out: d * _over(x, out), lambda d, y, out: d * _over(y, out))
+pointwise(
+    np.arctan2,
+    lambda d, x, y: _over_squared_radius(d, y, x),
+    lambda d, x, y: -_over_squared_radius(d, x, y),
+)
 pointwise(
     np.absolute,
     lambda d, x: (d * np.sign(x).conjugate()).real,
     pullbacks=[lambda d, x: d * np.sign(x)],
 )
-# At x = 0, an exponent of 0 must give 0 and not 0·∞.
-pointwise(np.power, lambda d, x, y: d * (y * x ** (y - d.real.dtype.type(1) * (y != 0))))
-_constant_power = FUNCTIONS[np.power]
+pointwise(np.power, lambda d, x, y: _in_base(d, x, y), lambda d, x, out: _in_exponent(d, x, out))
 
 
-@implements(np.power)
-def power(x: Any, exponent: Any) -> Any:
-    if isinstance(exponent, Value):
-        raise TypeError("the exponent of ** must be a constant. Write np.exp(p * np.log(x))")
-    return _constant_power(x, exponent)
+def _over(x: Any, length: Any) -> Any:
+    """x / length, which is to be 0 where both are."""
+    return x / (length + (length == 0))
+
+
+def _sech_squared(x: Any) -> Any:
+    """1 − tanh² would lose every digit in the tails, and cosh would overflow."""
+    decay = np.exp(np.copysign(2, -array_of(x).real) * x)
+    return 4 * decay / np.square(1 + decay)
+
+
+def _cos_of_arcsin(x: Any) -> Any:
+    """√(1 − x²). The negations keep the sign of a zero imaginary part, which picks the branch."""
+    return np.sqrt(-(x - 1)) * np.sqrt(-(-x - 1))
+
+
+def _over_squared_radius(d: Any, x: Any, y: Any) -> Any:
+    radius = np.hypot(x, y)
+    return _over(d * _over(x, radius), radius)
+
+
+def _in_base(d: Any, x: Any, y: Any) -> Any:
+    # An exponent of 0 must give 0 and not 0·∞. But a tracked one needs the slope beside 0 as well.
+    is_lowered = (y != 0) | (x != 0) if isinstance(y, Value) else y != 0
+    slope = y * x ** (y - d.real.dtype.type(1) * is_lowered)
+    return scaled(d, slope) if isinstance(slope, Value) else d * slope
+
+
+def _in_exponent(d: Any, x: Any, out: Any) -> Any:
+    """A base of 0 gives 0. The logarithm is in the result's dtype, which may be complex."""
+    return d * out * np.log(x + out.dtype.type(1) * (x == 0))
+
+
+def _zero_or_product(d: Any, slope: Any) -> Any:
+    return d * np.where((d == 0) & ~np.isfinite(slope), 0, slope)
+
+
+# d·slope, where a zero in `d` also hides an infinite derivative of the slope, as of x^1.5 at 0.
+scaled = with_rule(
+    _zero_or_product, Pointwise("power", [lambda d, y: scaled(d, y), lambda d, x: scaled(x, d)])
+)
+
+
+def _turn(d: Any, x: Any) -> Any:
+    """Only the part of `d` across x turns x/|x|. As a real map, this is its own adjoint."""
+    unit = np.sign(x)
+    return 1j * unit * _over((d * unit.conjugate()).imag, abs(x))
+
+
+_complex_sign = with_rule(np.sign, Pointwise("sign", [_turn], [_turn]))
+
+
+@implements(np.sign)
+def sign(x: Any) -> Any:
+    return _complex_sign(x) if x.dtype.kind == "c" else compute(np.sign, (x,))[1]
+
+
+@implements(np.angle)
+def angle(z: Value, deg: bool = False) -> Any:
+    radians = np.arctan2(z.imag, z.real)
+    return radians * (180 / np.pi) if deg else radians

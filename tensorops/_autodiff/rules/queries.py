@@ -1,22 +1,51 @@
 """Functions whose results are plain, since they have no derivative."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tensorops._autodiff.registry import FUNCTIONS, untracked
-from tensorops._ext.calls import level_of
+from tensorops._autodiff.registry import ATTRIBUTES, FUNCTIONS, implements
+from tensorops._ext.calls import Value, level_of
 from tensorops._notation.products import plain
 
 COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-
-untracked(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj)
-
-
-def _compare(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
-    level_of(inputs)
-    return ufunc(*map(plain, inputs), **options)
+PREDICATES = (*COMPARISONS, np.isfinite, np.isnan, np.isinf)
 
 
-FUNCTIONS.update({ufunc: functools.partial(_compare, ufunc) for ufunc in COMPARISONS})
+def _of_form(function: Callable[..., Any]) -> Callable[..., Any]:
+    """It reads no element, and so works after the tape has ended too."""
+    return lambda *args, **options: function(
+        *map(plain, args), **{name: plain(x) for name, x in options.items()}
+    )
+
+
+def _of_elements(function: Callable[..., Any]) -> Callable[..., Any]:
+    on_plain = _of_form(function)
+
+    def apply(*args: Any, **options: Any) -> Any:
+        level_of(args)
+        if not options:
+            return function(*map(plain, args))
+        level_of(options.values())
+        return on_plain(*args, **options)
+
+    return apply
+
+
+for _function in (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj):
+    FUNCTIONS[_function] = _of_form(_function)
+for _function in (*PREDICATES, np.isclose, np.allclose, np.count_nonzero):
+    FUNCTIONS[_function] = _of_elements(_function)
+for _function in (np.argmax, np.argmin, np.argsort):
+    implements(_function, method=_function.__name__)(_of_elements(_function))
+
+
+@implements(method="__format__")
+def formatted(a: Value, spec: str) -> str:
+    level_of((a,))
+    return format(a._array[()] if a._is_scalar else a._array, spec)
+
+
+ATTRIBUTES["nbytes"] = property(lambda a: a._array.nbytes)
+ATTRIBUTES["itemsize"] = property(lambda a: a._array.itemsize)
