@@ -184,3 +184,7 @@ cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept no
 cdef void end_job(Job* job) noexcept nogil
 
 cdef Summary summarise_job(const Job* job) noexcept nogil
+
+cdef void run_integers(
+    Update* update, const int* sources, unsigned long long alpha, unsigned long long beta
+) noexcept nogil

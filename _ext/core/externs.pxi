@@ -73,12 +73,26 @@ cdef extern from "kernels.h" nogil:
         Kernel by_kind[KERNEL_KINDS][2]
         Kernel mixed_matrix
 
+    ctypedef struct IntegerRun:
+        Py_ssize_t count
+        const char* a
+        const char* b
+        char* c
+        Py_ssize_t a_step
+        Py_ssize_t b_step
+        Py_ssize_t c_step
+
+    ctypedef struct IntegerKernels:
+        void (*update)(const IntegerRun*, uint64_t, uint64_t) noexcept nogil
+        void (*convert)(int, Py_ssize_t, const char*, Py_ssize_t, void*) noexcept nogil
+
     ctypedef struct Variant:
         const char* name
         int vector_bytes
         int block_rows
         bint streams
         const KernelSet* sets[2]
+        const IntegerKernels* integers
 
     const Variant* tensorops_variant(int index)
 

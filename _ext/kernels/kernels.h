@@ -46,12 +46,27 @@ typedef struct {
     Kernel mixed_matrix;             /* MATRIX with a real a and complex b and c */
 } KernelSet;
 
+/* `count` steps through arrays of integers. b may be NULL, and a step of 0 in c sums. */
+typedef struct {
+    ptrdiff_t count;
+    const char *a, *b;
+    char *c;
+    ptrdiff_t a_step, b_step, c_step;
+} IntegerRun;
+
+/* The kernels for integers of one size. A source is a size: negative if signed, 0 for booleans. */
+typedef struct {
+    void (*update)(const IntegerRun *, uint64_t alpha, uint64_t beta);
+    void (*convert)(int source, ptrdiff_t count, const char *from, ptrdiff_t step, void *buffer);
+} IntegerKernels;
+
 typedef struct {
     const char *name;
     int vector_bytes;
     int block_rows;           /* MATRIX keeps this many real rows of three vectors in registers */
     bool streams;             /* STREAM_RUNS bypasses the cache */
     const KernelSet *sets[2]; /* float, double */
+    const IntegerKernels *integers; /* by their size in bytes */
 } Variant;
 
 #define BLOCK_ROWS(vector_bytes) ((vector_bytes) == 64 ? 8 : 4)

@@ -49,8 +49,8 @@ INLINE vec times_alpha(vec v, const Scaling *s)
 
 INLINE vec plus_old(vec v, vec old, const Scaling *s)
 {
-    v += s->beta * old;
-    return s->crosses_beta ? v + s->beta_crossed * swap_parts(old) : v;
+    v = multiply_add(s->beta, old, v);
+    return s->crosses_beta ? multiply_add(s->beta_crossed, swap_parts(old), v) : v;
 }
 
 INLINE void finish(char *c, vec v, const Scaling *s)

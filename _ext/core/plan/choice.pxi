@@ -47,7 +47,7 @@ cdef bint suits(const Problem* problem, const Survey* survey, Strategy strategy)
     cdef int method = strategy.method
     if strategy.stream and not (
         survey.machine.variant.streams and not problem.factors & ACCUMULATES
-        and survey.dtype[OUT] == survey.product
+        and survey.dtype[OUT] == survey.product and not survey.is_symmetric
     ):
         return False
     if TRAITS[method].multiplies != (problem.dtype[IN_B] != ABSENT):

@@ -15,7 +15,7 @@ def set_autotune(bint enabled) -> None:
 
 
 def suspend_tuning(bint suspended) -> bool:
-    """While it is set, this thread's updates take the planner's own choice. Returns the old value."""
+    """While set, this thread takes the planner's own choices. Returns the old value."""
     global tuning_is_suspended
     previous, tuning_is_suspended = tuning_is_suspended, suspended
     return previous

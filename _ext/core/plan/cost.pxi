@@ -173,6 +173,7 @@ cdef double stage_time(const Draft* draft, const Stages* stages, int stage) noex
             return 0
         return visits(draft, stage) * share_of_full(draft, stage) * kernel_time(draft, nest, reads)
     cdef double calls = tiles_in(draft, ALL_GROUPS) * share_of_full(draft, MAIN)
+    calls *= 0.6 if nest.kind == BLAS and draft.survey.is_symmetric else computed_share(draft)
     if nest.kind == BLAS:
         calls *= nest.steps[OUTER_LOOP] * nest.steps[SUM_LOOP]
         return calls * gemm_time(draft, &stages.gemm)

@@ -35,6 +35,9 @@ cdef struct Survey:
     double volume[8]    # of each group
     int by_size[3]      # the arrays, largest first
     int smaller         # of the two inputs
+    bint is_symmetric   # in the next two axes; see symmetry.pxi
+    int row
+    int column
 
 
 cdef struct Strategy:
@@ -106,6 +109,7 @@ cdef void make_survey(
     # ABSENT has neither of the two bits.
     survey.product = (survey.dtype[IN_A] | survey.dtype[IN_B]) & 3 | survey.dtype[OUT] & FLOAT64
     group_axes(survey)
+    find_symmetry(survey)
     for which in range(3):
         sort_axes(survey, which)
     survey.smaller = IN_A if survey.bytes[IN_A] < survey.bytes[IN_B] else IN_B
@@ -171,7 +175,7 @@ cdef inline int working_type(const Survey* survey, int method, int which) noexce
 
 cdef int required_packs(const Survey* survey, int method) noexcept nogil:
     """The arrays that the method cannot use in place, whatever their strides."""
-    cdef int which, packed = 0
+    cdef int which, packed = C_BIT * survey.is_symmetric
     if method == COPY:
         return 0
     for which in range(3):

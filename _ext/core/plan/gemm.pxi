@@ -15,6 +15,7 @@ cdef struct Gemm:
     BlasMatrix a
     BlasMatrix b
     BlasMatrix c
+    bint conjugates  # a symmetric product is Hermitian
 
 
 cdef enum:

@@ -28,6 +28,7 @@ cdef struct Schedule:
     bint conj_multiplying[2]
     bint uses_blas
     bint sums_outside
+    Mirror mirror
     # The kept tiles come in stretches, and each of those is cut into pieces. So is the sum, into
     # parts. A task is one part of one piece.
     Py_ssize_t stretch
@@ -126,6 +127,8 @@ cdef const char* route_of(const Draft* draft) noexcept nogil:
     cdef const Traits* traits = &TRAITS[draft.strategy.method]
     if draft.strategy.method != BLAS:
         return "native" if traits.multiplies else "reduce" if traits.sums else "permute"
+    if draft.survey.is_symmetric:
+        return "syrk"
     return "tiled" if draft.strategy.packed else "gemm" if is_one_gemm(draft) else "gemm_loop"
 
 
@@ -211,7 +214,7 @@ cdef Status sum_in_parts(
             append_axis(&reduction, problem.axes[i].extent, size, problem.axes[i].stride[OUT])
             problem.axes[i].stride[OUT] = size
             size *= problem.axes[i].extent
-    problem.dtype[OUT], problem.factors = product, 0
+    problem.dtype[OUT], problem.factors = product, problem.factors & TWINS
     choose(machine, problem, choice)
     schedule.threads = min(schedule.threads, thread_count(choice))  # it may now be BLAS
     split_tile(&choice.draft, SUMMED_GROUPS, schedule.parts)
@@ -241,7 +244,9 @@ cdef void divide_among_threads(Draft* draft, Schedule* schedule) noexcept nogil:
             split_tile(draft, KEPT_GROUPS, wanted)
     elif schedule.parts < threads:
         split_tile(draft, KEPT_GROUPS, wanted)
+    keep_square(draft)
     limit_ragged_axes(draft)
+    keep_square(draft)
     order_sweep(draft)
     cdef Py_ssize_t tiles = tiles_in(draft, KEPT_GROUPS)
     schedule.sums_outside = draft.sums_outside
@@ -324,7 +329,7 @@ cdef Status write_tile_codes(
         schedule.buffer_start[which] = schedule.scratch_bytes
         schedule.scratch_bytes += buffer_bytes[which]
     schedule.swap, schedule.packed = draft.strategy.swap, draft.strategy.packed
-    schedule.uses_blas = draft.strategy.method == BLAS
+    schedule.uses_blas, schedule.mirror = draft.strategy.method == BLAS, mirror_of(survey)
     for which in range(OUT):
         # Our kernels conjugate for free. BLAS does it only for a matrix that it reads in place.
         schedule.conj_packing[which] = survey.conj[which] and schedule.uses_blas

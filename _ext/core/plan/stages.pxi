@@ -4,6 +4,8 @@
 # Stages 0 to 2 copy A, B and C to or from their buffers.
 cdef enum:
     MAIN = 3
+    MIRROR = 4  # copies C's buffer across the diagonal of a symmetric product
+    STAGES = 5
 
 
 # The kernel calls for one shape of tile.
@@ -11,8 +13,14 @@ cdef struct Stages:
     Py_ssize_t extent[MAX_DIMS]
     Py_ssize_t stride[3][MAX_DIMS]  # as the main kernel sees each array
     Py_ssize_t buffer_bytes[3]
-    Nest nests[4]
+    Nest nests[STAGES]
     Gemm gemm
+
+
+cdef inline bint has_stage(const Draft* draft, int stage) noexcept nogil:
+    if stage == MIRROR:
+        return draft.survey.is_symmetric and tile_count(draft, draft.survey.row) > 1
+    return stage == MAIN or is_packed(draft, stage)
 
 
 cdef inline int writing_stage(const Draft* draft) noexcept nogil:
@@ -39,7 +47,7 @@ cdef bint design_stages(
     """False if BLAS cannot read the tile in place. If it can, it can read any part of it too."""
     cdef const Survey* survey = draft.survey
     cdef Nest* main = &stages.nests[MAIN]
-    cdef int which, axis, vector_bytes = survey.machine.variant.vector_bytes
+    cdef int which, axis, stage, vector_bytes = survey.machine.variant.vector_bytes
     cdef bint stream = draft.strategy.stream
     memcpy(stages.extent, extents, survey.rank * sizeof(Py_ssize_t))
     for which in range(3):
@@ -58,10 +66,10 @@ cdef bint design_stages(
     else:
         start_nest(main, draft.strategy.method)
         arrange(main)
-    for which in range(3):
-        if is_packed(draft, which):
-            fill_copy_box(draft, which, stages)
-            arrange_copy(&stages.nests[which], vector_bytes, stream and which == OUT)
+    for stage in range(STAGES):
+        if stage != MAIN and has_stage(draft, stage):
+            fill_copy_box(draft, stage, stages)
+            arrange_copy(&stages.nests[stage], vector_bytes, stream and stage == OUT)
     return True
 
 
@@ -143,19 +151,20 @@ cdef void stack_chain(const Draft* draft, int group, TileBuffer* buffer) noexcep
     pad(buffer, buffer.size > 4 * CACHE_LINE or draft.strategy.method == MATRIX)
 
 
-cdef void fill_copy_box(const Draft* draft, int which, Stages* stages) noexcept nogil:
+cdef void fill_copy_box(const Draft* draft, int stage, Stages* stages) noexcept nogil:
     cdef const Survey* survey = draft.survey
+    cdef int which = OUT if stage == MIRROR else stage
     cdef const AxisOrder* order = &survey.order[which]
-    cdef Nest* nest = &stages.nests[which]
+    cdef Nest* nest = &stages.nests[stage]
     cdef int i, axis, array = OUT if which == OUT else IN_A
     cdef int buffer = IN_A + OUT - array
     nest.dtype[array], nest.dtype[buffer] = survey.dtype[which], draft.held[which]
     nest.rank = 0
     for i in range(order.count):
-        axis = order.at[i]
+        axis = mirrored_axis(survey, order.at[i]) if stage == MIRROR else order.at[i]
         if stages.extent[axis] > 1:
             nest.axes[nest.rank].extent = stages.extent[axis]
-            nest.axes[nest.rank].stride[array] = survey.axes[axis].stride[which]
+            nest.axes[nest.rank].stride[array] = survey.axes[order.at[i]].stride[which]
             nest.axes[nest.rank].stride[buffer] = stages.stride[which][axis]
             nest.axes[nest.rank].stride[IN_B] = 0
             nest.rank += 1
@@ -251,6 +260,7 @@ cdef bint design_gemm(const Draft* draft, Stages* stages, unsigned long long* fu
     ):
         return False
     gemm.dtype, gemm.m, gemm.n, gemm.k = draft.held[IN_A], m.extent, n.extent, k.extent
+    gemm.conjugates = is_hermitian(draft.survey)
     if is_complex(draft.held[IN_B]) and not is_complex(gemm.dtype):
         gemm.n *= 2
         gemm.b.leading *= 2

@@ -9,8 +9,9 @@ cdef struct KernelCall:
 
 # All that is needed to compute one shape of tile. Its tables follow it in one allocation.
 cdef struct TileCode:
-    KernelCall calls[4]        # indexed by stage
+    KernelCall calls[STAGES]
     Gemm gemm
+    Squares squares      # of a symmetric product
     Region regions[3]    # each array's memory, from the tile's origin; empty if it is not fetched
     Py_ssize_t lines[3]  # the fetches that each region takes
     Py_ssize_t size      # of the allocation
@@ -21,8 +22,8 @@ cdef TileCode* build_tile_code(const Draft* draft, const Stages* stages) noexcep
     cdef Py_ssize_t size = sizeof(TileCode)
     cdef Py_ssize_t lines[3]
     cdef int stage, which
-    for stage in range(4):
-        if stage == MAIN or is_packed(draft, stage):
+    for stage in range(STAGES):
+        if has_stage(draft, stage):
             size += table_length(draft, &stages.nests[stage]) * sizeof(Offsets)
     for which in range(3):
         lines[which] = fetched_lines(draft, stages, which)
@@ -34,9 +35,11 @@ cdef TileCode* build_tile_code(const Draft* draft, const Stages* stages) noexcep
     code.size = size
     if draft.strategy.method == BLAS:
         code.gemm = stages.gemm
+    if draft.survey.is_symmetric:
+        code.squares = squares_of(draft, stages)
     cdef Offsets* table = <Offsets*>(code + 1)
-    for stage in range(4):
-        if stage == MAIN or is_packed(draft, stage):
+    for stage in range(STAGES):
+        if has_stage(draft, stage):
             table = write_call(draft, &stages.nests[stage], &code.calls[stage], table)
             code.calls[stage].loops.along_a = writes_buffer(draft, stage)
     cdef Py_ssize_t* offsets = <Py_ssize_t*>table
@@ -54,7 +57,7 @@ cdef TileCode* build_tile_code(const Draft* draft, const Stages* stages) noexcep
 
 cdef inline bint writes_buffer(const Draft* draft, int stage) noexcept nogil:
     """A buffer is in cache and padded, so it takes jumps better than an array does."""
-    return is_packed(draft, OUT) if stage == MAIN else stage != OUT
+    return is_packed(draft, OUT) if stage == MAIN else stage < OUT
 
 
 cdef inline Py_ssize_t vectors_in_run(const Draft* draft, const Nest* nest) noexcept nogil:

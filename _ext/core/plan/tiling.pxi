@@ -90,7 +90,8 @@ cdef bint has_long_sides(const Draft* draft) noexcept nogil:
 
 cdef bint is_wide(const Draft* draft) noexcept nogil:
     """Whether the tile is to be as large as possible, rather than to fit the cache."""
-    return draft.strategy.method == BLAS and (not draft.strategy.packed or has_long_sides(draft))
+    cdef int packed = draft.strategy.packed & ~(C_BIT * draft.survey.is_symmetric)
+    return draft.strategy.method == BLAS and (not packed or has_long_sides(draft))
 
 
 cdef bint is_matrix_product(const Draft* draft) noexcept nogil:
@@ -118,8 +119,13 @@ cdef void fit_tile(Draft* draft) noexcept nogil:
     cdef int axis
     for axis in range(survey.rank):
         draft.tile[axis] = survey.axes[axis].extent
-    if fits_in_cache(draft):
-        return
+    if not fits_in_cache(draft):
+        cut_tile(draft)
+    elif survey.is_symmetric:
+        fit_square(draft)
+
+
+cdef void cut_tile(Draft* draft) noexcept nogil:
     if is_wide(draft):
         fit_wide_product(draft)
     else:
@@ -131,7 +137,10 @@ cdef void fit_tile(Draft* draft) noexcept nogil:
         else:
             cover_reuse(draft)
     fill_cache(draft)
+    if draft.survey.is_symmetric:
+        fit_square(draft)
     enforce_limits(draft)
+    keep_square(draft)
 
 
 cdef void start_with_runs(Draft* draft, int length) noexcept nogil:
@@ -340,7 +349,7 @@ cdef void order_sweep(Draft* draft) noexcept nogil:
     list_sweep(draft, KEPT_GROUPS & groups_of(survey.smaller), &draft.sweep)
     # C then carries the sum from tile to tile, which it may only do at the working precision.
     draft.sums_outside = (
-        draft.stationary_sweeps > 0 and not draft.strategy.stream
+        draft.stationary_sweeps > 0 and not draft.strategy.stream and not survey.is_symmetric
         and survey.dtype[OUT] == survey.product and tiles_in(draft, SUMMED_GROUPS) > 1
         and footprint(draft, survey.smaller) > 2 * footprint(draft, OUT)
     )

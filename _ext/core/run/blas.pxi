@@ -1,6 +1,9 @@
 # The GEMM step, on SciPy's BLAS.
 
-from scipy.linalg.cython_blas cimport cgemm, cgemv, dgemm, dgemv, sgemm, sgemv, zgemm, zgemv
+from scipy.linalg.cython_blas cimport (
+    cgemm, cgemv, cherk, csyrk, dgemm, dgemv, dsyrk, sgemm, sgemv, ssyrk, zgemm, zgemv, zherk,
+    zsyrk,
+)
 
 include "blas_integer.pxi"  # written by setup.py
 
@@ -61,6 +64,36 @@ cdef void call_gemv(
         zgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &c_step)
 
 
+cdef void call_syrk(
+    const Gemm* gemm, number* a, number* b, number* c, number alpha, number beta
+) noexcept nogil:
+    """The upper triangle of a symmetric product, with real factors. Either input is all of it."""
+    cdef BlasMatrix matrix = gemm.b
+    cdef number* first = b
+    if gemm.conjugates and matrix.form == b"T":
+        matrix, first = gemm.a, a
+        matrix.form = b"C" if gemm.a.form == b"N" else b"N" if gemm.a.form == b"C" else b"T"
+    cdef char lacking = b"T" if gemm.conjugates else b"C"  # the form that HERK or SYRK cannot read
+    if matrix.form == lacking:
+        call_gemm(gemm, a, b, c, alpha, beta)
+        return
+    cdef blas_int n = gemm.n, k = gemm.k, lda = matrix.leading, ldc = gemm.c.leading
+    cdef char upper = b"U", form = matrix.form
+    if number is float:
+        ssyrk(&upper, &form, &n, &k, &alpha, first, &lda, &beta, c, &ldc)
+    elif number is double:
+        dsyrk(&upper, &form, &n, &k, &alpha, first, &lda, &beta, c, &ldc)
+    elif number is complex64:
+        if gemm.conjugates:
+            cherk(&upper, &form, &n, &k, <float*>&alpha, first, &lda, <float*>&beta, c, &ldc)
+        else:
+            csyrk(&upper, &form, &n, &k, &alpha, first, &lda, &beta, c, &ldc)
+    elif gemm.conjugates:
+        zherk(&upper, &form, &n, &k, <double*>&alpha, first, &lda, <double*>&beta, c, &ldc)
+    else:
+        zsyrk(&upper, &form, &n, &k, &alpha, first, &lda, &beta, c, &ldc)
+
+
 cdef inline void set_factor(number* factor, const double* parts) noexcept nogil:
     if number is complex64:
         (<float*>factor)[0], (<float*>factor)[1] = parts[0], parts[1]
@@ -72,7 +105,7 @@ cdef inline void set_factor(number* factor, const double* parts) noexcept nogil:
 
 cdef void loop_over(
     const Gemm* gemm, const Loops* loops, const char* a, const char* b, number* c,
-    const Factors* factors,
+    const Factors* factors, bint on_diagonal,
 ) noexcept nogil:
     cdef number alpha, beta, one = 1
     cdef number *left
@@ -90,22 +123,24 @@ cdef void loop_over(
             right = <number*>(b + outer.b + loops.sums.at[j].b)
             if gemv_matrix(gemm) != NO_GEMV:
                 call_gemv(gemm, left, right, out, alpha, one if j else beta)
+            elif on_diagonal:
+                call_syrk(gemm, left, right, out, alpha, one if j else beta)
             else:
                 call_gemm(gemm, left, right, out, alpha, one if j else beta)
 
 
 cdef void multiply(
     const Gemm* gemm, const Loops* loops, const char* a, const char* b, char* c,
-    const Factors* factors,
+    const Factors* factors, bint on_diagonal,
 ) noexcept nogil:
-    """One GEMM or GEMV for each step of the outer loop and of the sums."""
+    """One call of BLAS for each step of the outer loop and of the sums."""
     cdef int own_threads = tensorops_enter_blas()
     if gemm.dtype == FLOAT32:
-        loop_over(gemm, loops, a, b, <float*>c, factors)
+        loop_over(gemm, loops, a, b, <float*>c, factors, on_diagonal)
     elif gemm.dtype == FLOAT64:
-        loop_over(gemm, loops, a, b, <double*>c, factors)
+        loop_over(gemm, loops, a, b, <double*>c, factors, on_diagonal)
     elif gemm.dtype == COMPLEX64:
-        loop_over(gemm, loops, a, b, <complex64*>c, factors)
+        loop_over(gemm, loops, a, b, <complex64*>c, factors, on_diagonal)
     else:
-        loop_over(gemm, loops, a, b, <complex128*>c, factors)
+        loop_over(gemm, loops, a, b, <complex128*>c, factors, on_diagonal)
     tensorops_leave_blas(own_threads)

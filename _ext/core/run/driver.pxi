@@ -79,6 +79,10 @@ cdef inline const char* pack(Worker* worker, const Tile* tile, int which) noexce
 cdef inline void run_tile(Worker* worker, const Tile* tile) noexcept nogil:
     cdef const Schedule* schedule = worker.run.schedule
     cdef const TileCode* code = schedule.codes[tile.shape]
+    cdef bint is_symmetric = schedule.mirror.input_stride != 0
+    if is_symmetric and tile.at[IN_B] < tile.at[IN_A]:
+        return  # its mirror image writes it
+    cdef bint on_diagonal = is_symmetric and tile.at[IN_B] == tile.at[IN_A]
     cdef const char* a = pack(worker, tile, IN_A)
     cdef const char* b = pack(worker, tile, IN_B)
     cdef const char* c = tile.at[OUT]
@@ -93,11 +97,21 @@ cdef inline void run_tile(Worker* worker, const Tile* tile) noexcept nogil:
         main, c = plain_factors(gathers and not tile.opens), worker.buffer[OUT]
     main.conj_a, main.conj_b = schedule.conj_multiplying[IN_A], schedule.conj_multiplying[IN_B]
     if schedule.uses_blas:
-        multiply(&code.gemm, &code.calls[MAIN].loops, a, b, <char*>c, &main)
+        multiply(&code.gemm, &code.calls[MAIN].loops, a, b, <char*>c, &main, on_diagonal)
     else:
         call_kernel(worker, &code.calls[MAIN], a, b, c, &main)
     if buffered and (tile.closes or not gathers):
+        if on_diagonal:
+            fill_squares(&code.squares, <char*>c, schedule.mirror.conjugates)
         call_kernel(worker, &code.calls[OUT], c, NULL, tile.at[OUT], &final)
+        if is_symmetric and not on_diagonal:
+            final.conj_a = schedule.mirror.conjugates
+            call_kernel(worker, &code.calls[MIRROR], c, NULL, image_of(tile, schedule), &final)
+
+
+cdef inline const char* image_of(const Tile* tile, const Schedule* schedule) noexcept nogil:
+    cdef Py_ssize_t ahead = (tile.at[IN_B] - tile.at[IN_A]) // schedule.mirror.input_stride
+    return tile.at[OUT] + ahead * schedule.mirror.step
 
 
 cdef inline void advance(Tile* tile, const Sweeps* sweeps, Py_ssize_t index) noexcept nogil:

@@ -2,16 +2,21 @@
 #include "../kernels.h"
 
 extern const KernelSet tensorops_baseline_float, tensorops_baseline_double;
+extern const IntegerKernels tensorops_baseline_integers[];
 
 #ifdef __x86_64__
 
 extern const KernelSet tensorops_avx2_float, tensorops_avx2_double;
 extern const KernelSet tensorops_avx512_float, tensorops_avx512_double;
+extern const IntegerKernels tensorops_avx2_integers[];
 
 static const Variant variants[] = {
-    {"baseline", 16, BLOCK_ROWS(16), true, {&tensorops_baseline_float, &tensorops_baseline_double}},
-    {"avx2", 32, BLOCK_ROWS(32), true, {&tensorops_avx2_float, &tensorops_avx2_double}},
-    {"avx512", 64, BLOCK_ROWS(64), true, {&tensorops_avx512_float, &tensorops_avx512_double}},
+    {"baseline", 16, BLOCK_ROWS(16), true, {&tensorops_baseline_float, &tensorops_baseline_double},
+     tensorops_baseline_integers},
+    {"avx2", 32, BLOCK_ROWS(32), true, {&tensorops_avx2_float, &tensorops_avx2_double},
+     tensorops_avx2_integers},
+    {"avx512", 64, BLOCK_ROWS(64), true, {&tensorops_avx512_float, &tensorops_avx512_double},
+     tensorops_avx2_integers},
 };
 
 /* These checks include the operating system's support for the wider registers. */
@@ -26,7 +31,8 @@ static int supported(void)
 #else
 
 static const Variant variants[] = {
-    {"baseline", 16, BLOCK_ROWS(16), false, {&tensorops_baseline_float, &tensorops_baseline_double}},
+    {"baseline", 16, BLOCK_ROWS(16), false, {&tensorops_baseline_float, &tensorops_baseline_double},
+     tensorops_baseline_integers},
 };
 
 static int supported(void) { return 1; }
