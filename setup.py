@@ -55,12 +55,27 @@ DIRECTIVES = {
 
 
 class BuildExtensions(build_ext):
-    """Setuptools compiles modules side by side, but the files of one module in turn."""
+    """Runs Cython, which an sdist and the metadata do without, and compiles all files at once."""
 
     # An editable build reads its options again, under this name or else the class's.
     command_name = "build_ext"
 
+    def translate(self) -> None:
+        in_c = cythonize(
+            self.extensions,
+            include_path=[stage_declarations()],
+            build_dir=str(BUILD / "cython"),
+            compiler_directives=DIRECTIVES,
+            nthreads=JOBS,
+            quiet=True,
+            c_line_in_traceback=True,
+        )
+        for module, translated in zip(self.extensions, in_c, strict=True):
+            module.sources = translated.sources
+
     def build_extensions(self) -> None:
+        self.translate()
+        # Setuptools compiles modules side by side, but the files of one module in turn.
         compile_in_turn = self.compiler.compile
         with ThreadPoolExecutor(JOBS) as pool:
 
@@ -119,15 +134,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
             "tensorops._ext": ["*.pyi"],
         },
         include_package_data=False,
-        ext_modules=cythonize(
-            [extension(source) for source in modules],
-            include_path=[stage_declarations()],
-            build_dir=str(BUILD / "cython"),
-            compiler_directives=DIRECTIVES,
-            nthreads=JOBS,
-            quiet=True,
-            c_line_in_traceback=True,
-        ),
+        ext_modules=[extension(source) for source in modules],
         cmdclass={"build_ext": BuildExtensions},
         options={"build_ext": {"parallel": JOBS}},
     )

@@ -71,7 +71,7 @@ def test_imports_point_down():
 def test_adapters_keep_to_public_names_notation_and_programs():
     adapters = [path for path in SOURCES if own_layer(path) == "adapters"]
     used = {layer for path in adapters for layer in imported_layers(path)}
-    assert used == {"__init__", "_notation", "_program", "adapters"}
+    assert used == {"__init__", "_notation", "_program", "adapters", "capi"}
 
 
 def test_the_core_is_free_of_python():

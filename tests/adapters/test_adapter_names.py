@@ -6,6 +6,7 @@ PUBLIC = {
     "jax": {"einsum", "tensordot"},
     "torch": {"einsum", "tensordot", "tensoradd_", "tensortrace_", "tensorcontract_"},
     "dask": {"einsum", "tensordot", "einsum_vjp"},
+    "numba": {"einsum_"},
     "pyscf": {"enable"},
     "quimb": {"enable"},
     "tensorly": {"enable"},

@@ -67,6 +67,12 @@ def test_an_empty_array_needs_no_address(update):
     assert_array_equal(C, [2, 2, 2])
 
 
+def test_a_factor_may_lie_outside_the_range_of_the_dtype(update):
+    C, A = np.empty(4, np.float32), np.full(4, 2.0**-100, np.float32)
+    assert update(tensor(C, "i"), tensor(A, "i"), alpha=2.0**150) == 0
+    assert (C == 2.0**50).all()
+
+
 HUGE = 2**40
 BAD_TENSORS = [
     ({"dtype": 4}, "has dtype 4"),

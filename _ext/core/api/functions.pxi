@@ -126,9 +126,9 @@ cdef void api_plan_destroy(tensorops_plan* plan) noexcept nogil:
         free(plan)
 
 
-cdef inline bint lies_clear(const Prepared* prepared, char** data, int which) noexcept nogil:
+cdef inline bint lies_clear(const Prepared* prepared, const Pass* step, int which) noexcept nogil:
     """Whether an input lies wholly before or after C."""
-    cdef Py_ssize_t distance = <Py_ssize_t>data[which] - <Py_ssize_t>data[OUT]
+    cdef Py_ssize_t distance = <Py_ssize_t>step.data[which] - <Py_ssize_t>step.data[OUT]
     return (
         prepared.layout.is_empty[which]
         or distance + prepared.spans[which].high <= prepared.spans[OUT].low
@@ -136,28 +136,32 @@ cdef inline bint lies_clear(const Prepared* prepared, char** data, int which) no
     )
 
 
-cdef inline bint is_current(const Plan* plan) noexcept nogil:
-    """A brief plan runs on one thread, whatever the settings have become."""
-    return plan.schedule.time < BRIEF or plan.version == shared_read(&settings.version)
+cdef inline bint can_run_held(const Prepared* prepared, const Pass* step) noexcept nogil:
+    """Whether a job would be just this pass."""
+    cdef const Plan* plan = step.plan
+    # A brief plan runs on one thread, whatever the settings have become.
+    if plan == NULL or (
+        plan.schedule.time >= BRIEF and plan.version != shared_read(&settings.version)
+    ):
+        return False
+    return (
+        lies_clear(prepared, step, IN_A) and lies_clear(prepared, step, IN_B)
+        and step.data[IN_A] != step.data[IN_B] and not equals(step.alpha, 0)
+        and not has_extreme_factors(<const Problem*>plan.key, step)
+    )
 
 
-cdef inline Status run_held(
-    Plan* plan, char** data, const double* alpha, const double* beta, Fault* fault
-) noexcept nogil:
+cdef inline Status run_held(const Pass* step, Fault* fault) noexcept nogil:
+    cdef const Plan* plan = step.plan
     cdef int blas_threads = plan.schedule.threads if plan.schedule.uses_blas else 0
     cdef Block block = Block(NULL, 0)
     cdef Status status = SUCCESS
-    cdef Pass step
-    step.plan = plan
-    memcpy(step.data, data, sizeof(step.data))
-    memcpy(step.alpha, alpha, sizeof(step.alpha))
-    memcpy(step.beta, beta, sizeof(step.beta))
     if plan.scratch_bytes and borrow_block(plan.scratch_bytes, &block, fault):
         return OUT_OF_MEMORY
     if blas_threads and not tensorops_hold_blas(blas_threads):
         status = lack_memory(BLAS_BUFFER_MIB << 20, "BLAS to work in", fault)
     else:
-        run_pass(&step, block.memory, NULL)
+        run_pass(step, block.memory, NULL)
         if blas_threads:
             tensorops_release_blas(blas_threads)
     if block.memory != NULL:
@@ -171,19 +175,17 @@ cdef int api_plan_execute(
 ) noexcept nogil:
     cdef const Prepared* prepared = <const Prepared*>plan
     cdef Fault fault
-    cdef char* data[3]
+    cdef Pass step
     if plan == NULL:
         return code_of(refuse_argument(&fault, "the plan is NULL"), &fault)
-    data[IN_A], data[OUT] = <char*>a, <char*>c
+    step.data[IN_A], step.data[OUT] = <char*>a, <char*>c
     # Without B, the kernels still need a pointer to add offsets of 0 to.
-    data[IN_B] = <char*>c if prepared.layout.is_empty[IN_B] else <char*>b
-    if check_values(&prepared.layout, data, alpha, beta, &fault):
+    step.data[IN_B] = <char*>c if prepared.layout.is_empty[IN_B] else <char*>b
+    if check_values(&prepared.layout, step.data, alpha, beta, &fault):
         return code_of(BAD_ARGUMENT, &fault)
-    cdef Plan* held = prepared.held[factor_bits(alpha, beta)]
-    # The planner treats an array times itself specially, and a held plan knows no addresses.
-    if (
-        held != NULL and is_current(held) and not equals(alpha, 0) and data[IN_A] != data[IN_B]
-        and lies_clear(prepared, data, IN_A) and lies_clear(prepared, data, IN_B)
-    ):
-        return code_of(run_held(held, data, alpha, beta, &fault), &fault)
-    return code_of(run_as_job(&prepared.layout, data, alpha, beta, &fault), &fault)
+    step.plan, step.slabs = prepared.held[factor_bits(alpha, beta)], NULL
+    memcpy(step.alpha, alpha, sizeof(step.alpha))
+    memcpy(step.beta, beta, sizeof(step.beta))
+    if can_run_held(prepared, &step):
+        return code_of(run_held(&step, &fault), &fault)
+    return code_of(run_as_job(&prepared.layout, step.data, alpha, beta, &fault), &fault)
