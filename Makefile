@@ -1,9 +1,13 @@
-# Each target makes the virtual environment it needs. Pass arguments on with ARGS, as in
+# Each target makes the environment it needs. Pass arguments on with ARGS, as in
 #     make test ARGS="-k trace"
 #     make bench ARGS="--suite permute --threads 1"
 
 PYTHON ?= python3
-NEWEST_PYTHON ?= python3.13
+# These two come from conda-forge, by micromamba, unless they are given.
+NEWEST_PYTHON ?= .venv-conda-newest/bin/python
+FREE_THREADED_PYTHON ?= .venv-conda-free-threaded/bin/python
+# Which of the three `wheel` and `dist-check` are for: usual, newest or free-threaded.
+FOR ?= usual
 ARGS ?=
 JOBS ?= --numprocesses 2
 
@@ -19,14 +23,39 @@ PINS_test-all := $(TORCH) astropy mypy pint xarray
 PINS_test-oldest = $(shell $(PYTHON) .ci/requirements.py oldest)
 PINS_bench := $(TORCH)
 
+PYTHON_usual := $(PYTHON)
+PYTHON_newest := $(NEWEST_PYTHON)
+PYTHON_free-threaded := $(FREE_THREADED_PYTHON)
+
+CONDA_newest := 'python=3.14.*=*_cp314'
+CONDA_free-threaded := python=3.14 python-freethreading
+CONDA_SCIPY = python=$(shell $(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep=".")') scipy
+CONDA_mkl = $(CONDA_SCIPY) 'libblas=*=*mkl'
+CONDA_blis = $(CONDA_SCIPY) 'libblas=*=*blis'
+CONDA_openmp = $(CONDA_SCIPY) 'libblas=*=*openblas' 'libopenblas=*=openmp*'
+
 PIP_INSTALL := -m pip install --quiet --no-compile
 CYTHON_SOURCES := $(shell find _ext -name '*.pyx' -o -name '*.px[di]')
-C_SOURCES := $(shell find _ext -name '*.[ch]')
+C_SOURCES := $(shell find _ext tensorops/include -name '*.[ch]')
+PACKAGED := $(CYTHON_SOURCES) $(C_SOURCES) setup.py pyproject.toml MANIFEST.in tensorops/capi.pxd \
+	$(shell find _ext tensorops -name '*.py' -o -name '*.pyi')
 BUILT := build/editable/built
 MODULES := $(patsubst _ext/%.pyx,tensorops._ext.%,$(wildcard _ext/*.pyx))
-TOOLS := .venv-build/ready
 RUNTIMES := $(foreach name,demo lint test test-all test-oldest bench,.venv-$(name)/ready)
-COPIES := .venv-sanitize/ready .venv-test-newest/ready
+OTHER_BLAS := mkl blis openmp
+WHEELS := usual newest free-threaded
+
+# test-all runs every test. The other environments run those that they could change.
+# A release of Python, NumPy or SciPy has no bearing on the kernels and their tiling.
+NOT_BY_RELEASE := tests/adapters tests/benchmarks \
+	$(patsubst %,tests/engine/test_%.py,block_edges layouts routes) \
+	$(patsubst %,tests/safety/test_%.py,axis_fuzz fuzzed_updates large_offsets memory_limits)
+BY_BLAS := tests/engine tests/safety/test_thread_limits.py
+BY_GIL := tests/capi tests/engine/test_concurrency.py tests/autodiff/test_tape.py \
+	$(patsubst %,tests/safety/test_%.py,shared_state blas_sharing interrupts)
+# AddressSanitizer replaces the allocator, which some of these measure or cap.
+NOT_SANITIZED := tests/adapters tests/benchmarks tests/safety/test_memory_limits.py \
+	tests/test_docs.py '*_example.py'
 
 # Fresh memory reads as NaN, which shows in a result.
 NAN_FILL := malloc_fill_byte=255:max_malloc_fill_size=33554432
@@ -34,10 +63,9 @@ NAN_FILL := malloc_fill_byte=255:max_malloc_fill_size=33554432
 SANITIZER_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
 	LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so):$(shell $(CC) -print-file-name=libstdc++.so) \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=3:$(NAN_FILL)
-# These measure or cap the allocator, which AddressSanitizer replaces.
-NOT_SANITIZED := tests/benchmarks tests/safety/test_memory_limits.py
 
-.PHONY: demo test test-all test-oldest test-newest sanitize test-c fuzz lint bench dist-check clean
+.PHONY: demo test test-all test-oldest test-newest test-free-threaded $(OTHER_BLAS:%=test-%) \
+	sanitize test-c fuzz lint bench wheel dist-check clean
 
 demo: .venv-demo/ready $(BUILT)
 	.venv-demo/bin/python examples/quickstart.py
@@ -52,15 +80,24 @@ test-all: .venv-test-all/ready $(BUILT)
 
 # The usual build, made against the newest NumPy and SciPy as pip makes it, run with the oldest.
 test-oldest: .venv-test-oldest/ready $(BUILT)
-	.venv-test-oldest/bin/python -m pytest $(JOBS) --ignore=tests/adapters $(ARGS)
+	.venv-test-oldest/bin/python -m pytest $(JOBS) $(NOT_BY_RELEASE:%=--ignore=%) $(ARGS)
 
-test-newest: .venv-test-newest/ready
-	.ci/test-copy build/test-newest .venv-test-newest/bin/python $(JOBS) $(ARGS)
+# These two test an installed wheel. PYTHONSAFEPATH keeps the checkout from hiding it.
+test-newest: .venv-wheel-newest/ready
+	PYTHONSAFEPATH=1 $(<D)/bin/python -m pytest $(JOBS) $(NOT_BY_RELEASE:%=--ignore=%) $(ARGS)
+
+# In one process, so that its threads have the cores to themselves.
+test-free-threaded: .venv-wheel-free-threaded/ready
+	PYTHONSAFEPATH=1 $(<D)/bin/python -m pytest $(or $(ARGS),$(BY_GIL))
+
+# The usual build, run with conda-forge's SciPy on another BLAS.
+$(OTHER_BLAS:%=test-%): test-%: .venv-conda-%/ready $(BUILT)
+	$(<D)/bin/python -m pytest $(JOBS) $(or $(ARGS),$(BY_BLAS))
 
 # A sanitizer writes its report to the real stderr, and then ends the process.
 sanitize: .venv-sanitize/ready
-	TENSOROPS_SANITIZE=1 TEST_ENV="$(SANITIZER_ENV)" .ci/test-copy build/sanitize \
-		.venv-sanitize/bin/python --capture=sys $(NOT_SANITIZED:%=--ignore=%) $(ARGS)
+	TENSOROPS_SANITIZE=1 TEST_ENV="$(SANITIZER_ENV)" .ci/test-copy build/sanitize $(<D)/bin/python \
+		$(JOBS) --capture=sys $(NOT_SANITIZED:%=--ignore-glob=%) $(ARGS)
 
 test-c:
 	$(MAKE) --file tests/safety/c/Makefile --jobs 2 $(ARGS)
@@ -75,22 +112,28 @@ bench: .venv-bench/ready $(BUILT)
 lint: .venv-lint/ready $(BUILT)
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check --exclude '*.md' .
-	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(CYTHON_SOURCES)
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(CYTHON_SOURCES) tensorops/*.pxd tests/capi/*/*.pyx
 	rm -rf build/typing && mkdir -p build/typing/tensorops/_ext
 	cp _ext/*.py _ext/*.pyi build/typing/tensorops/_ext
 	MYPYPATH=build/typing .venv-lint/bin/mypy -p tensorops -p tensorops._ext -p benchmarks -p examples
 	MYPYPATH=build/typing .venv-lint/bin/stubtest --allowlist .ci/stubtest-allowlist \
 		--ignore-missing-stub --mypy-config-file pyproject.toml --concise $(MODULES)
 
-dist-check: .venv-lint/ready
-	.ci/dist-check .venv-lint/bin/python
+wheel: build/wheel-$(FOR)/built
+	mkdir -p dist && cp -v $(<D)/*.whl dist
+
+dist-check: build/wheel-$(FOR)/built
+	.ci/dist-check $(PYTHON_$(FOR)) $(<D)/*.whl
 
 clean:
-	rm -rf build dist *.egg-info _ext/*.so $(dir $(TOOLS) $(RUNTIMES) $(COPIES))
+	rm -rf build dist *.egg-info _ext/*.so .venv-*/
 
-$(TOOLS) $(COPIES): .venv-%/ready: pyproject.toml
-	$(if $(filter test-newest,$*),$(NEWEST_PYTHON),$(PYTHON)) -m venv $(@D)
-	$(@D)/bin/python .ci/requirements.py $(if $(filter $@,$(COPIES)),build test,$*) > $(@D)/requirements.txt
+GROUPS_build := build
+GROUPS_sanitize := build test
+GROUPS_packaging := packaging
+.venv-build/ready .venv-sanitize/ready .venv-packaging/ready: .venv-%/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python .ci/requirements.py $(GROUPS_$*) > $(@D)/requirements.txt
 	$(@D)/bin/python $(PIP_INSTALL) -r $(@D)/requirements.txt
 	touch $@
 
@@ -107,4 +150,23 @@ $(RUNTIMES): .venv-%/ready: pyproject.toml | $(BUILT)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip uninstall --quiet --quiet --yes tensorops
 	$(@D)/bin/python $(PIP_INSTALL) "$$(echo build/editable/*.whl)$(EXTRAS_$*)" $(PINS_$*)
+	touch $@
+
+$(patsubst %,.venv-conda-%/bin/python,newest free-threaded $(OTHER_BLAS)): .venv-conda-%/bin/python:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-conda-$* --channel conda-forge pip $(CONDA_$*)
+
+$(OTHER_BLAS:%=.venv-conda-%/ready): %/ready: pyproject.toml | %/bin/python $(BUILT)
+	$(@D)/bin/python -m pip uninstall --quiet --quiet --yes tensorops
+	$(@D)/bin/python $(PIP_INSTALL) --root-user-action=ignore "$$(echo build/editable/*.whl)[test]"
+	touch $@
+
+build/wheel-newest/built: | $(filter .venv-%,$(NEWEST_PYTHON))
+build/wheel-free-threaded/built: | $(filter .venv-%,$(FREE_THREADED_PYTHON))
+$(WHEELS:%=build/wheel-%/built): build/wheel-%/built: .venv-packaging/ready $(PACKAGED)
+	.ci/build-wheel .venv-packaging/bin $(PYTHON_$*) $(@D)
+	touch $@
+
+$(WHEELS:%=.venv-wheel-%/ready): .venv-wheel-%/ready: build/wheel-%/built
+	$(PYTHON_$*) -m venv --clear $(@D)
+	$(@D)/bin/python $(PIP_INSTALL) "$$(echo $(<D)/*.whl)[test]"
 	touch $@
