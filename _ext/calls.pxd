@@ -48,6 +48,14 @@ cdef class Level:
     cpdef object run(self, function, tuple args, dict kwargs)
 
 
+cdef class Reversible:
+    cdef object undo
+
+
+cdef enum:
+    NEITHER = -1  # of the inputs
+
+
 cdef class Adjoint:
     cdef str caller
     cdef const Signature* forward
@@ -59,6 +67,7 @@ cdef class Adjoint:
 
     cdef int check(self) except -1
     cdef int run(self) except -1
+    cdef int run_in_place(self, int which) except -1
     cdef int add_cotangent(self, int which) except -1
     cdef int reduce_dalpha(self) except -2
 
@@ -78,6 +87,10 @@ cdef inline bint is_constant(object factor, long number) except -1:
 
 
 cpdef Level innermost_level()
+cdef Level swap_level(Level level)
+cdef int announce_write(object target, Level last) except -1
+cpdef int check_can_hold(str caller, object C, Level level) except -1
+cdef bint has_memory(object operand) noexcept
 cpdef Level level_of(object values)
 cpdef object array_of(object operand)
 cpdef object view_of(object source, cnp.ndarray data)

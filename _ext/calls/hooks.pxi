@@ -30,3 +30,11 @@ hooks = above
 
 cpdef Level innermost_level():
     return None if running_level == NULL else <Level>running_level
+
+
+cdef Level swap_level(Level level):
+    """Make `level` the innermost for a while, and return the one that was."""
+    global running_level
+    cdef Level previous = innermost_level()
+    running_level = NULL if level is None else <void*>level
+    return previous

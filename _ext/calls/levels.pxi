@@ -7,11 +7,19 @@
 cdef object DONE = object()
 
 
+@cython.final
+cdef class Reversible:
+    """In place of `compute`, for C ← A·C: the engine computes it, and `undo(C, A)` reverses it."""
+
+    def __cinit__(self, undo):
+        self.undo = undo
+
+
 cdef class Value:
     """The compiled part of `Tracked`."""
 
     def __init__(self, *args, **kwargs):
-        raise TypeError("tracked values are made by autodiff, grad and value_and_grad")
+        raise TypeError("tracked values are made by grad and the other transforms")
 
 
 cdef class Level:
@@ -41,7 +49,7 @@ cdef class Level:
         """Go on with an update, in which nothing is of this level any more."""
         if self.below is not None:
             return self.below.update(caller, signature, C, A, B, alpha, beta, compute)
-        if compute is None:
+        if compute is None or type(compute) is Reversible:
             return update_arrays(caller, &ABC, C, A, B, signature, alpha, beta, None)
         if compute is not DONE:
             compute()

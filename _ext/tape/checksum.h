@@ -1,8 +1,9 @@
-/* The sum, modulo 2^64, of a hash of each word together with its address.
+/* Sums over a run of `count` words of `width` (8, 4 or 1) bytes, `stride` bytes apart.
  *
- * For a given address the hash is a bijection, so a change to one word always shows. Moving words
- * or changing several shows unless 64-bit hashes cancel by chance. Being a sum, the result does
- * not depend on the order of traversal, and that of a part can be subtracted from the whole. */
+ * The checksum adds up, modulo 2^64, a hash of each word together with its address. Being a sum,
+ * it does not depend on the order of traversal, and that of a part can be subtracted from the
+ * whole. The hash multiplies 32-bit halves, which every kind of vector does at full speed. It takes
+ * two rounds, as one alone lets regular patterns of changes cancel. */
 #ifndef TENSOROPS_CHECKSUM_H
 #define TENSOROPS_CHECKSUM_H
 
@@ -11,69 +12,103 @@
 #include <string.h>
 
 #define CHECKSUM_INLINE static inline __attribute__((always_inline))
-#define CHECKSUM_LANES 16
+
+typedef uint64_t (*RunSum)(const char *, ptrdiff_t, ptrdiff_t, int, size_t);
 
 static const uint64_t CHECKSUM_SPREAD = 0x9e3779b97f4a7c15u; /* 2^64 over the golden ratio */
 
-/* The multipliers are those of the public-domain SplitMix64. */
-CHECKSUM_INLINE uint64_t checksum_hash(const char *at, uint64_t key, int width) {
-    uint64_t x;
+/* Never 0 at the origin, where a word of small halves would otherwise hardly be mixed. */
+CHECKSUM_INLINE uint64_t checksum_key(const char *at, size_t origin) {
+    return ((uintptr_t)at - origin + 1) * CHECKSUM_SPREAD;
+}
+
+CHECKSUM_INLINE uint64_t checksum_word(const char *at, int width) {
+    uint64_t whole;
     uint32_t half;
-    if (width == 8) {
-        memcpy(&x, at, 8);
-    } else if (width == 4) {
-        memcpy(&half, at, 4);
-        x = half;
-    } else {
-        x = (unsigned char)*at;
-    }
-    x += key;
-    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9u;
-    x = (x ^ (x >> 27)) * 0x94d049bb133111ebu;
-    return x ^ (x >> 31);
+    if (width == 1) return (unsigned char)*at;
+    if (width == 4) return memcpy(&half, at, 4), half;
+    return memcpy(&whole, at, 8), whole;
+}
+
+CHECKSUM_INLINE uint64_t checksum_round(uint64_t x) {
+    return (x & 0xffffffffu) * (x >> 32) ^ (x << 32 | x >> 32);
 }
 
 CHECKSUM_INLINE uint64_t checksum_strided(
-    const char *at, ptrdiff_t count, ptrdiff_t stride, int width
+    const char *at, ptrdiff_t count, ptrdiff_t stride, int width, size_t origin
 ) {
-    uint64_t sum = 0, key = (uintptr_t)at * CHECKSUM_SPREAD;
+    uint64_t sum = 0, key = checksum_key(at, origin);
     for (ptrdiff_t i = 0; i < count; i++, key += (uint64_t)stride * CHECKSUM_SPREAD)
-        sum += checksum_hash(at + i * stride, key, width);
+        sum += checksum_round(checksum_round(checksum_word(at + i * stride, width) + key));
     return sum;
 }
 
 #if defined(__x86_64__)
-/* Only AVX-512 multiplies 64-bit lanes; narrower vectors are no faster than scalar code. */
-CHECKSUM_INLINE uint64_t checksum_lanes(const char *at, ptrdiff_t count, int width) {
-    uint64_t sums[CHECKSUM_LANES] = {0}, keys[CHECKSUM_LANES], sum = 0;
-    for (int lane = 0; lane < CHECKSUM_LANES; lane++)
-        keys[lane] = ((uintptr_t)at + lane * width) * CHECKSUM_SPREAD;
-    for (; count >= CHECKSUM_LANES; count -= CHECKSUM_LANES, at += CHECKSUM_LANES * width) {
-        for (int lane = 0; lane < CHECKSUM_LANES; lane++) {
-            sums[lane] += checksum_hash(at + lane * width, keys[lane], width);
-            keys[lane] += CHECKSUM_LANES * width * CHECKSUM_SPREAD;
-        }
+#include <immintrin.h>
+
+/* Compilers do not find the multiplication of halves by themselves. */
+#define CHECKSUM_VECTORS(name, features, bits, half_bits) \
+    __attribute__((target(features))) \
+    static uint64_t name(const char *at, ptrdiff_t count, int width, size_t origin) { \
+        enum { LANES = bits / 64 }; \
+        typedef uint64_t Words __attribute__((vector_size(bits / 8))); \
+        Words sums = {0}, keys; \
+        uint64_t sum = 0; \
+        for (int lane = 0; lane < LANES; lane++) \
+            keys[lane] = checksum_key(at + lane * width, origin); \
+        for (; count >= LANES; count -= LANES, at += LANES * width) { \
+            __m##half_bits##i halves; \
+            Words x; \
+            if (width == 8) { \
+                memcpy(&x, at, sizeof x); \
+            } else { \
+                memcpy(&halves, at, sizeof halves); \
+                x = (Words)_mm##bits##_cvtepu32_epi64(halves); \
+            } \
+            x += keys; \
+            for (int round = 0; round < 2; round++) { \
+                __m##bits##i turned = _mm##bits##_shuffle_epi32((__m##bits##i)x, 0xb1); \
+                x = (Words)(_mm##bits##_mul_epu32((__m##bits##i)x, turned) ^ turned); \
+            } \
+            sums += x; \
+            keys += LANES * width * CHECKSUM_SPREAD; \
+        } \
+        for (int lane = 0; lane < LANES; lane++) sum += sums[lane]; \
+        return sum + checksum_strided(at, count, width, width, origin); \
     }
-    for (int lane = 0; lane < CHECKSUM_LANES; lane++) sum += sums[lane];
-    return sum + checksum_strided(at, count, width, width);
-}
 
-__attribute__((target("avx512f,avx512dq")))
-static uint64_t checksum_avx512(const char *at, ptrdiff_t count, int width) {
-    return width == 8 ? checksum_lanes(at, count, 8) : checksum_lanes(at, count, 4);
-}
+CHECKSUM_VECTORS(checksum_avx512, "avx512f", 512, 256)
+CHECKSUM_VECTORS(checksum_avx2, "avx2", 256, 128)
 #endif
 
-/* `count` words of `width` (8, 4 or 1) bytes, `stride` bytes apart. */
-static uint64_t checksum_run(const char *at, ptrdiff_t count, ptrdiff_t stride, int width) {
+static uint64_t checksum_run(
+    const char *at, ptrdiff_t count, ptrdiff_t stride, int width, size_t origin
+) {
 #if defined(__x86_64__)
-    if (stride == width && width > 1 && count >= 4 * CHECKSUM_LANES
-        && __builtin_cpu_supports("avx512dq"))
-        return checksum_avx512(at, count, width);
+    if (stride == width && width > 1 && count >= 32) {
+        if (__builtin_cpu_supports("avx512f")) return checksum_avx512(at, count, width, origin);
+        if (__builtin_cpu_supports("avx2")) return checksum_avx2(at, count, width, origin);
+    }
 #endif
-    if (width == 8) return checksum_strided(at, count, stride, 8);
-    if (width == 4) return checksum_strided(at, count, stride, 4);
-    return checksum_strided(at, count, stride, 1);
+    if (width == 8) return checksum_strided(at, count, stride, 8, origin);
+    if (width == 4) return checksum_strided(at, count, stride, 4, origin);
+    return checksum_strided(at, count, stride, 1, origin);
+}
+
+/* Adding one to an exponent of all ones carries into the sign's bit. */
+CHECKSUM_INLINE uint64_t any_nonfinite(const char *at, ptrdiff_t count, ptrdiff_t stride, int width) {
+    uint64_t exponent = width == 8 ? 0x7ff0000000000000u : 0x7f800000u, carries = 0;
+    for (ptrdiff_t i = 0; i < count; i++)
+        carries |= (checksum_word(at + i * stride, width) & exponent) + (exponent & -exponent);
+    return carries >> (8 * width - 1);
+}
+
+/* 1 if a run of floats or doubles has an infinity or a NaN. */
+static uint64_t count_nonfinite(
+    const char *at, ptrdiff_t count, ptrdiff_t stride, int width, size_t origin
+) {
+    if (stride != width) return any_nonfinite(at, count, stride, width);
+    return width == 8 ? any_nonfinite(at, count, 8, 8) : any_nonfinite(at, count, 4, 4);
 }
 
 #endif

@@ -23,6 +23,9 @@ cdef class Buffer:
     cdef bint exposed   # NumPy can reach its memory
     cdef bint saved     # the keeper has been given a view of it
     cdef bint borrowed  # an inner transform's argument, which this level takes for a constant
+    cdef bint has_gaps  # some of its cotangent may be zero because nothing uses it
+    cdef Py_ssize_t birth  # its number, if a checkpointed function made it
+    cdef object __weakref__
 
     cdef int describe(self, cnp.ndarray data) except -1:
         self.outline, self.blank = outline_of(data), True
@@ -42,6 +45,18 @@ cdef class Buffer:
         memory = new_buffer(level, np.empty(count, dtype))
         return view_of(memory, np.ndarray(shape, dtype, array_of(memory), offset, strides))
 
+    cdef void drop_shadow(self) noexcept:
+        """The backward pass has come to where the buffer first had a derivative."""
+        self.blank = True
+        if not self.exposed:  # an argument's may be the user's
+            self.shadow = None
+
+    cdef void take_over(self, Buffer other) noexcept:
+        """Move here the cotangent of another buffer with the same layout."""
+        self.shadow, self.blank, self.has_gaps = other.shadow, other.blank, other.has_gaps
+        self.live = not other.blank
+        other.shadow, other.blank = None, True
+
     cdef int note_view(self, cnp.ndarray view) except -1:
         if self.layout is not None and not self.misfit:
             self.misfit = same_view(view, self.outline, self.layout) is None
@@ -57,16 +72,23 @@ cdef class Slot:
     cdef cnp.ndarray outline
     cdef bint whole  # it has every element of the buffer
 
-    cdef object derivative(self):
-        """For a buffer that is not blank."""
-        shadow = self.buffer.shadow
+    cdef object within(self, object twin):
+        """This view of another array, which is laid out as the buffer's shadow is."""
         if self.outline is self.buffer.outline:
-            return shadow
-        return view_of(shadow, same_view(self.outline, self.buffer.outline, array_of(shadow)))
+            return twin
+        return view_of(twin, same_view(self.outline, self.buffer.outline, array_of(twin)))
 
-    cdef object for_adding(self, Level level, bint* blank):
-        """The derivative. If `blank` is given and comes back true, it must be overwritten."""
+    cdef inline object derivative(self):
+        """For a buffer that is not blank."""
+        return self.within(self.buffer.shadow)
+
+    cdef object for_adding(self, Level level, bint* blank, bint has_gaps=False):
+        """The derivative. If `blank` is given and comes back true, it must be overwritten.
+
+        `has_gaps` says the same of what will be added as it does of a buffer.
+        """
         cdef Buffer buffer = self.buffer
+        buffer.has_gaps = (has_gaps or not self.whole) and (buffer.blank or buffer.has_gaps)
         if buffer.blank:
             if buffer.shadow is None:
                 buffer.shadow = buffer.allocate(level)
@@ -76,3 +98,11 @@ cdef class Slot:
                 scale("gradient", buffer.shadow, 0)
             buffer.blank = False
         return self.derivative()
+
+
+cdef int activate(list slots) except -1:
+    cdef Slot slot
+    for slot in slots:
+        if slot is not None:
+            slot.buffer.active = True
+    return 0

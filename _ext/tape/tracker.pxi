@@ -20,10 +20,28 @@ cdef class Tracker(Level):
     """A level above the one that is running when it is made."""
 
     cdef type value_type
+    cdef bint check
+    cdef bint is_replaying  # the arguments' checks were made in a checkpoint's first run
+    cdef list arguments
+    cdef Claims claims
 
-    def __cinit__(self, str caller, type value_type, *args):
+    def __cinit__(self, str caller, type value_type, bint check):
         self.caller, self.value_type, self.below = caller, value_type, innermost_level()
         self.depth = 0 if self.below is None else self.below.depth + 1
+        self.check, self.arguments, self.claims = check, [], Claims(caller)
+
+    def argument(self, name, primal, derivative):
+        """Track a differentiated argument, given its tangent or its shadow, or None."""
+        raise NotImplementedError
+
+    cdef Value declare(self, name, primal, Argument argument):
+        self.claims.add(name, array_of(primal), argument)
+        self.arguments.append(argument)
+        return self.track(self.lift(argument.start(primal, self.check)), argument)
+
+    def refuse_overlap(self, name, cnp.ndarray array not None):
+        """Check a constant argument."""
+        self.claims.refuse_overlap(name, array)
 
     cdef Value wrap(self, object primal, Buffer buffer, cnp.ndarray outline):
         cdef Value value = Value.__new__(self.value_type)
@@ -36,7 +54,7 @@ cdef class Tracker(Level):
     cdef Value track(self, object primal, Buffer buffer):
         """`primal` is a value of the level below."""
         cdef cnp.ndarray data = array_of(primal)
-        if not (cnp.PyArray_ISFLOAT(data) or cnp.PyArray_ISCOMPLEX(data)):
+        if not is_inexact(data):
             raise TypeError(
                 f"a tracked value cannot have dtype {data.dtype}, which has no gradient. Use a "
                 "float or complex dtype, or work on x.value"
@@ -74,8 +92,30 @@ cdef class Tracker(Level):
     cdef inline object unwrap(self, object operand):
         return operand if self.slot_of(operand) is None else (<Value>operand)._primal
 
-    cdef int check_borrowed(self, str caller, Value C, bint differentiated) except -1:
+    def lower(self, operand):
+        """What a result is to the level below. A scalar stays one."""
+        if self.slot_of(operand) is None:
+            return operand
+        return as_scalar_if((<Value>operand)._is_scalar, (<Value>operand)._primal)
+
+    cdef inline int note_read(self, object operand, bint differentiated) except -1:
+        cdef Buffer buffer
+        if differentiated:
+            buffer = (<Slot>(<Value>operand).slot).buffer
+            if isinstance(buffer, Argument) and not self.is_replaying:
+                (<Argument>buffer).note_read((<Value>operand)._array)
+        elif self.claims.any_written and has_memory(operand) and not self.is_replaying:
+            if self.slot_of(operand) is None or self.slot_of(operand).buffer.borrowed:
+                self.claims.note_untracked_read(array_of(operand))
+        return 0
+
+    cdef int observe(self, object target) except -1:
+        return 0 if self.is_replaying else self.claims.note_untracked_write(array_of(target))
+
+    cdef inline int check_borrowed(self, str caller, Value C, bint differentiated) except -1:
         """Its owner sees a borrowed buffer as a plain array, which can carry no derivative."""
+        if not (<Slot>C.slot).buffer.borrowed:
+            return 0
         if differentiated:
             raise TypeError(
                 f"{caller}: data that an outer transform tracks cannot be written into an argument "
@@ -83,13 +123,62 @@ cdef class Tracker(Level):
             )
         return self.observe(C._primal)
 
-    cdef int expose(self, Value value) except -1:
-        """NumPy is about to get at the value's memory."""
-        (<Slot>value.slot).buffer.exposed = True
+    cdef int begin_write(self, Value C, bint differentiated, bint reads) except -1:
+        """`differentiated` is about the other operands, and `reads` about C's old content."""
+        cdef Slot slot = <Slot>C.slot
+        cdef Buffer buffer = slot.buffer
+        cdef bint replaces_all = slot.whole and not reads
+        if isinstance(buffer, Argument) and not self.is_replaying:
+            self.claims.any_written = True
+            (<Argument>buffer).before_write(
+                C._array, replaces_all, reads and buffer.active, differentiated
+            )
+        buffer.active = differentiated or (buffer.active and not replaces_all)
         return 0
 
-    cdef int note_rule(self, rule, list inputs, list outputs) except -1:
+    cdef inline int end_write(self, Value C) except -1:
+        if isinstance((<Slot>C.slot).buffer, Argument) and not self.is_replaying:
+            (<Argument>(<Slot>C.slot).buffer).after_write(C._array)
+        return 0
+
+    cdef int expose(self, Value value) except -1:
+        """NumPy is about to get at the value's memory."""
+        cdef Buffer buffer = (<Slot>value.slot).buffer
+        buffer.exposed = True
+        if isinstance(buffer, Argument):
+            (<Argument>buffer).shown = True
+        return 0
+
+    cdef int note_rule(self, rule, list inputs, list outputs, bint in_place) except -1:
+        """If `in_place`, this includes `begin_write` for the one output."""
         raise NotImplementedError
+
+    def finish(self, results, bint seeded) -> None:
+        """End the function's run. If `seeded`, the shadows hold the final values' cotangents."""
+        cdef Argument argument
+        self.check_intact()
+        for result in results:
+            self.note_read(result, self.active_slot(result) is not None)
+        for argument in self.arguments:
+            argument.finish(seeded)
+
+    def close(self) -> None:
+        """Let go of everything, though the user may still hold tracked values."""
+        self.arguments = self.claims = None
+
+
+cpdef object as_scalar_if(bint is_scalar, object operand):
+    """A 0-d operand as a scalar, without changing what others take it for."""
+    return as_result(view_of(operand, array_of(operand))) if is_scalar else operand
+
+
+def is_active(operand) -> bool:
+    """Whether any running transform has a derivative for it."""
+    while isinstance(operand, Value):
+        if (<Slot>(<Value>operand).slot).buffer.active:
+            return True
+        operand = (<Value>operand)._primal
+    return False
 
 
 def untracked_view(Value value not None):
@@ -102,24 +191,3 @@ def untracked_view(Value value not None):
     view = value._array.view()
     view.flags.writeable = False
     return view
-
-
-def apply_rule(rule, inputs, outputs) -> None:
-    """Tell each level, outermost first, how the adopted `outputs` came from `inputs`.
-
-    `rule` is a `tensorops._autodiff.registry.Rule`. Either list may hold constants too.
-    """
-    tell_levels(level_of(outputs), rule, list(inputs), list(outputs))
-
-
-cdef int tell_levels(Tracker level, rule, list inputs, list outputs) except -1:
-    if level is None:
-        return 0
-    if level.below is not None:
-        tell_levels(
-            level.below, rule, [level.unwrap(x) for x in inputs], [level.unwrap(x) for x in outputs]
-        )
-    for operand in inputs:
-        if level.active_slot(operand) is not None:
-            return level.note_rule(rule, inputs, outputs)
-    return 0

@@ -31,6 +31,7 @@ class Rule:
 
     name: str
     is_foreign = False  # whether `pull` runs the user's code
+    leaves_gaps = True  # whether the outputs may ignore some entries of an input, as `max` does
 
     def reads(self, active: Sequence[bool]) -> Iterable[int]:
         """The positions in `values` that `pull` needs, given which inputs need a gradient."""

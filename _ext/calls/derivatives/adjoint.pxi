@@ -3,9 +3,6 @@
 # This is the compiled form of `Signature.transposed`, which the tests hold it to. Its updates take
 # operands of any kind, so an outer transform can differentiate it again.
 
-cdef enum:
-    NEITHER = -1
-
 cdef Names FOR_DA = Names("dC", "B", "dA"), FOR_DB = Names("dC", "A", "dB")
 
 
@@ -49,6 +46,16 @@ cdef class Adjoint:
         if scales and incoming is self.dC:
             scale(self.caller, incoming, conjugate(self.beta))
         return 0
+
+    cdef int run_in_place(self, int which) except -1:
+        """`run`, where β is 0 and this input was C itself, so that dC is its cotangent too."""
+        cdef int other = IN_B if which == IN_A else IN_A
+        if self.need_dbeta:
+            self.dbeta = inner_product(self.caller, self.C, self.dC, self.forward)
+        if (self.dA if other == IN_A else self.dB) is not None:
+            self.add_cotangent(other)
+        self.blank[which] = True
+        return self.add_cotangent(which)
 
     cdef int add_cotangent(self, int which) except -1:
         cdef Signature signature

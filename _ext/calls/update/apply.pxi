@@ -84,13 +84,13 @@ cdef object update_new(str caller, const Names* names, A, B, const Signature* si
 
 def labelled_update(
     str caller, C, c, A, a, B=None, b=(), *, alpha=1, beta=0, bint conj_a=False,
-    bint conj_b=False, bint real_part=False, backend=None,
+    bint conj_b=False, bint real_part=False, backend=None, Reversible reversible=None,
 ):
     """C[c] = β·C[c] + α·Σ op(A)[a]·op(B)[b], for small integer labels. Size-1 axes broadcast."""
     cdef Signature signature
     read_signature(caller, c, a, b, conj_a, conj_b, real_part, backend, &signature)
     apply_update(
         caller, &ABC, as_target(caller, "C", C), as_operand(caller, "A", A),
-        None if B is None else as_operand(caller, "B", B), &signature, alpha, beta,
+        None if B is None else as_operand(caller, "B", B), &signature, alpha, beta, reversible,
     )
     return C
