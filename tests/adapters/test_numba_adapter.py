@@ -7,6 +7,7 @@ import sys
 import numba
 import numpy as np
 import pytest
+from doc_pages import ROOT
 from numba.core.errors import TypingError
 from numpy.testing import assert_array_equal
 from random_updates import small_integers
@@ -110,3 +111,11 @@ def test_compiled_code_is_cached_across_processes(tmp_path):
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     outputs = [subprocess.check_output([sys.executable, script], env=variables) for _ in range(2)]
     assert outputs == [b"3.0 0\n", b"3.0 1\n"]
+
+
+def test_the_example_in_the_docs():
+    """It is fenced as `py`, since the page's `python` blocks run where there is no numba."""
+    page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8")
+    namespace = {}
+    exec(page.split("```py\n")[1].split("```")[0], namespace)
+    assert namespace["add_products"].signatures

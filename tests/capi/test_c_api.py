@@ -12,6 +12,7 @@ from ctypes import c_ssize_t, c_void_p
 import numpy as np
 import pytest
 from compiled_caller import BAD_ARGUMENT, OUT_OF_MEMORY, Api, tensor, words
+from doc_pages import ROOT
 from numpy.testing import assert_array_equal
 from random_updates import engine_settings, random_update, small_integers
 
@@ -236,3 +237,11 @@ def test_the_header_is_also_cplusplus():
     folders = [f"-I{to.get_include()}", f"-I{sysconfig.get_path('include')}"]
     command = ["c++", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", *folders, "-xc++", "-"]
     subprocess.run(command, input=b"#include <tensorops.h>\n", check=True)
+
+
+@pytest.mark.parametrize(("language", "file"), [("c", "from_c.c"), ("cython", "from_cython.pyx")])
+def test_the_docs_show_the_examples_that_are_built(language, file):
+    page = (ROOT / "docs/libraries.md").read_text(encoding="utf-8")
+    source = (ROOT / "tests/capi/outside" / file).read_text(encoding="utf-8")
+    shown = page.split(f"```{language}\n")[1].split("```")[0]
+    assert all(paragraph in source for paragraph in shown.split("\n\n"))
