@@ -2,11 +2,21 @@
 
 import typing as _typing
 
+try:
+    from tensorops._ext import calls as _calls
+except ModuleNotFoundError as _error:
+    if _error.name == "tensorops._ext":
+        _error.add_note(
+            f"Python found the sources in {__path__[0]}, which hold no compiled code and hide any "
+            "installed tensorops. Start Python in another folder or with -P, or install the "
+            "checkout with `pip install -e .`"
+        )
+    raise
+
 from tensorops import _autodiff, _autotune, _blocks, _profile, _released, _settings, _statements
 from tensorops._autodiff import *  # noqa: F403
 from tensorops._autotune import *  # noqa: F403
 from tensorops._blocks import *  # noqa: F403
-from tensorops._ext import calls as _calls
 from tensorops._ext.calls import (
     einsum,
     einsum_,

@@ -9,7 +9,18 @@ import numpy as np
 from tensorops._autodiff.boundary import is_scalar
 from tensorops._autodiff.registry import Rule
 from tensorops._autodiff.trees import contains, map_leaves
-from tensorops._ext.calls import Level, OneHot, Value, accumulate, array_of, as_input, copy_into, level_of, new_buffer, overlaps
+from tensorops._ext.calls import (
+    Level,
+    OneHot,
+    Value,
+    accumulate,
+    array_of,
+    as_input,
+    copy_into,
+    level_of,
+    new_buffer,
+    overlaps,
+)
 from tensorops._ext.tape import apply_rule, checksum, is_active, write_by_rule
 
 _ONE_DERIVATIVE = (

@@ -109,7 +109,9 @@ def vjp(
 def _shapes(result: Any) -> Any:
     """The result's form, with a stand-in of each leaf's shape."""
     return map_pairs(
-        lambda _, leaf, _none: None if leaf is None else np.broadcast_to(0, np.shape(array_of(leaf))),
+        lambda _, leaf, _none: (
+            None if leaf is None else np.broadcast_to(0, np.shape(array_of(leaf)))
+        ),
         "",
         result,
         None,

@@ -36,7 +36,9 @@ def map_pairs(function: Callable[[str, Any, Any], Any], name: str, tree: Any, ot
         isinstance(other, dict if isinstance(tree, dict) else (list, tuple))
         and set(_keys(other)) == set(keys)
     ):
-        form = f"dict with the keys {keys}" if isinstance(tree, dict) else f"sequence of {len(keys)}"
+        form = (
+            f"dict with the keys {keys}" if isinstance(tree, dict) else f"sequence of {len(keys)}"
+        )
         raise ValueError(f"{name} must be a {form}, as its value is")
     children = [
         map_pairs(function, f"{name}[{k!r}]", tree[k], None if other is None else other[k])
