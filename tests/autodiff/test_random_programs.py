@@ -62,11 +62,34 @@ class Reference:
         }[name]
         c[...], dc[...] = np.array(value), np.array(tangent)
 
+    def rotate(self, C, angle, axis):
+        (c, dc), (t, dt) = C, angle
+        U, dU = rotation(t, len(c)), rotation(t + np.pi / 2, len(c), 0) * dt
+        spec = ("ik,kj->ij", "jk,ik->ij")[axis]
+        dc[...] = np.einsum(spec, U, dc) + np.einsum(spec, dU, c)
+        c[...] = np.einsum(spec, U, c)
+
+    def segment(self, function):
+        return function
+
+
+def rotation(angle, n, rest=1):
+    """In the plane of the first two axes."""
+    plane, turn = np.diag(np.arange(n) < 2), np.zeros((n, n))
+    turn[0, 1], turn[1, 0] = -1, 1
+    return np.cos(angle) * plane + np.sin(angle) * turn + rest * (np.eye(n) - plane)
+
 
 sine = to.custom_vjp(lambda x: (np.sin(x), lambda dy: (dy * np.cos(x).conj(),)))
 
 
 class Taped:
+    def __init__(self, sine=sine, checkpoint=lambda function: function):
+        self.sine, self.segment = sine, checkpoint
+
+    def rotate(self, C, angle, axis):
+        to.apply_(C, rotation(angle, len(C)), axis, unitary=True)
+
     def view(self, x, function):
         return function(x)
 
@@ -108,7 +131,7 @@ class Taped:
         elif name == "exp":
             np.exp(-np.sqrt(1 + (X.conj() * X).real), out=C)
         else:
-            C[...] = sine(X) if name == "custom" else X
+            C[...] = self.sine(X) if name == "custom" else X
 
 
 class Program:
@@ -116,10 +139,10 @@ class Program:
 
     SPECS = ("ik,kj->ij", "ik,kj->ij", "ji->ij", "ii->", "ij,ji->ij", "ij->ii", "ik,kl,jl->ij")
 
-    def __init__(self, machine, seed, buffers, constants):
+    def __init__(self, machine, seed, buffers, constants, scalars=()):
         self.on, self.rng = machine, np.random.default_rng(seed)
         self.buffers, self.constants = list(buffers), constants
-        self.scalars = []
+        self.scalars = list(scalars)
 
     def pick(self, items):
         return items[self.rng.integers(len(items))]
@@ -159,6 +182,8 @@ class Program:
             self.scalars.append(self.on.snapshot(self.block(self.buffers, 1, True)))
         elif choice < 0.25:
             self.update(self.block(self.constants, n), self.constants, n)
+        elif choice < 0.35:
+            self.rotate(max(n, 2))
         elif choice < 0.7:
             self.update(self.block(self.buffers, n), everything, n)
         else:
@@ -177,47 +202,146 @@ class Program:
         alpha, beta = self.factor(pool, real), self.factor(pool, real)
         self.on.update(self.pick([False, True]), C, spec, inputs, conj, alpha, beta)
 
-    def run(self):
-        for _ in range(self.rng.integers(1, 25)):
-            self.step()
+    def rotate(self, n):
+        C = self.block(self.buffers, n)
+        for _ in range(self.rng.integers(1, 4)):
+            angle = self.pick([*self.scalars, self.on.constant(0.3)])
+            self.on.rotate(C, angle, self.rng.integers(2))
+
+    def run(self, depth=0):
+        for _ in range(self.rng.integers(1, 6 if depth else 16)):
+            if depth < 2 and self.rng.random() < 0.15:
+                self.segment(depth + 1)
+            else:
+                self.step()
+
+    def segment(self, depth):
+        """A stretch that can be run again. It gets at the buffers through its closure."""
+        seed, buffers = self.rng.integers(2**32), list(self.buffers)
+
+        def stretch(scalars):
+            inner = Program(self.on, seed, buffers, self.constants, scalars)
+            inner.run(depth)
+            return inner.buffers, inner.scalars
+
+        self.buffers, self.scalars = map(list, self.on.segment(stretch)(self.scalars))
 
 
-def check_program(seed):
-    def lay_out(arrays, layout):
-        rng = np.random.default_rng([seed, layout])
+class Trial:
+    """One program, and its values and tangents by the reference."""
+
+    def __init__(self, seed):
+        self.seed, rng = seed, np.random.default_rng([seed, 0])
+        dtypes = [float, complex, rng.choice([float, complex])]
+        self.values, self.directions, self.weights, self.constants, self.others = (
+            [0.4 * draw(rng, (SIDE, SIDE), dtype) for dtype in dtypes] for _ in range(5)
+        )
+        self.finals, self.fixed = self.reference(self.values)
+        self.slope = self.slope_of(self.finals)
+
+    def lay_out(self, arrays, layout):
+        rng = np.random.default_rng([self.seed, layout])
         return [x.copy() if rng.integers(2) else relaid(rng, x) for x in arrays]
 
-    rng = np.random.default_rng([seed, 0])
-    dtypes = [float, complex, rng.choice([float, complex])]
-    values, directions, weights, constants, earlier = (
-        [0.4 * draw(rng, (SIDE, SIDE), dtype) for dtype in dtypes] for _ in range(5)
-    )
-    pairs = list(zip(lay_out(values, 1), lay_out(directions, 1), strict=True))
-    fixed = list(zip(lay_out(constants, 2), lay_out([0 * x for x in constants], 2), strict=True))
-    Program(Reference(), seed, pairs, fixed).run()
-    expected = sum(pairing(w, tangent) for w, (_, tangent) in zip(weights, pairs, strict=True))
+    def reference(self, values):
+        pairs, fixed = (
+            list(zip(self.lay_out(x, layout), self.lay_out(dx, layout), strict=True))
+            for x, dx, layout in (
+                (values, self.directions, 1),
+                (self.constants, [0 * x for x in self.constants], 2),
+            )
+        )
+        Program(Reference(), self.seed, pairs, fixed).run()
+        return pairs, fixed
 
-    arrays, plain, mode = lay_out(values, 1), lay_out(constants, 2), seed % 4
+    def slope_of(self, pairs):
+        return sum(pairing(w, dx) for w, (_, dx) in zip(self.weights, pairs, strict=True))
+
+    def start(self, machine):
+        """The program, as a function that returns its buffers; and the arrays to give it."""
+        self.arrays, self.plain = self.lay_out(self.values, 1), self.lay_out(self.constants, 2)
+
+        def program(*buffers):
+            Program(machine, self.seed, buffers, self.plain).run()
+            return buffers
+
+        return program, self.arrays
+
+    def loss(self, buffers):
+        return sum(map(pairing, self.weights, buffers))
+
+    def check(self, got, expected, rtol=1e-8, atol=1e-10):
+        """The arrays must also be as the program left them."""
+        for array, (want, _) in zip(self.arrays + self.plain, self.finals + self.fixed, strict=True):
+            assert_allclose(array, want, rtol=1e-9, atol=1e-12, err_msg=f"seed {self.seed}")
+        assert_allclose(got, expected, rtol=rtol, atol=atol, err_msg=f"seed {self.seed}")
+
+    def check_gradients(self, gradients):
+        self.check(sum(map(pairing, gradients, self.directions)), self.slope)
+
+
+def check_reverse(seed, machine):
+    trial, mode, check = Trial(seed), seed % 6, seed % 5 > 0
+    program, arrays = trial.start(machine)
 
     def f(*buffers):
-        Program(Taped(), seed, buffers, plain).run()
-        return sum(map(pairing, weights, buffers)) if mode else None
+        program(*buffers)
+        return trial.loss(buffers) if mode else None
 
-    check = seed % 5 > 0
     if mode == 3:
-        gradients = to.grad(f, (0, 1, 2), check=check)(*arrays)
+        trial.check_gradients(to.grad(f, (0, 1, 2), check=check)(*arrays))
+    elif mode > 3:
+        _, pullback = to.vjp(program, *arrays, check=check)
+        pullback((trial.others[0], None, trial.others[2]))
+        trial.check_gradients(pullback(trial.weights))
     else:
-        start = (weights, earlier, [0 * x for x in earlier])[mode]
-        shadows = lay_out(start, 3)
+        start = (trial.weights, trial.others, [0 * x for x in trial.others])[mode]
+        shadows = trial.lay_out(start, 3)
         to.autodiff(f, *map(to.Duplicated, arrays, shadows), check=check)
-        gradients = [x - bool(mode) * x0 for x, x0 in zip(shadows, start, strict=True)]
-    for got, (want, _) in zip(arrays + plain, pairs + fixed, strict=True):
-        assert_allclose(got, want, rtol=1e-9, atol=1e-12, err_msg=f"seed {seed}")
-    got = sum(map(pairing, gradients, directions))
-    assert_allclose(got, expected, rtol=1e-8, atol=1e-10, err_msg=f"seed {seed}")
+        trial.check_gradients([x - bool(mode) * x0 for x, x0 in zip(shadows, start, strict=True)])
 
 
 @pytest.mark.parametrize("batch", range(4))
-def test_random_programs(batch):
-    for seed in range(250 * batch, 250 * (batch + 1)):
-        check_program(seed)
+def test_reverse_mode(batch):
+    for seed in range(200 * batch, 200 * (batch + 1)):
+        check_reverse(seed, Taped())
+
+
+@pytest.mark.parametrize("batch", range(2))
+def test_nested_checkpoints(batch):
+    for seed in range(200 * batch, 200 * (batch + 1)):
+        check_reverse(seed, Taped(checkpoint=to.checkpoint))
+
+
+def test_forward_mode():
+    for seed in range(200):
+        trial = Trial(seed)
+        program, arrays = trial.start(Taped(np.sin, to.checkpoint))
+        _, tangents = to.jvp(program, arrays, trial.lay_out(trial.directions, 3))
+        trial.check(tangents, [tangent for _, tangent in trial.finals])
+
+
+def forward_slope(f, directions):
+    return lambda *x: to.jvp(f, x, directions)[1]
+
+
+def reverse_slope(f, directions):
+    return lambda *x: sum(map(pairing, to.grad(f, (0, 1, 2))(*x), directions))
+
+
+@pytest.mark.parametrize("outer", [forward_slope, reverse_slope])
+@pytest.mark.parametrize("inner", [forward_slope, reverse_slope])
+def test_second_order(outer, inner):
+    for seed in range(100):
+        trial, step = Trial(seed), 1e-5
+        program, arrays = trial.start(Taped(np.sin, to.checkpoint))
+        slope = inner(lambda *x, trial=trial, f=program: trial.loss(f(*x)), trial.directions)
+        ahead, behind = (
+            trial.slope_of(trial.reference(moved)[0])
+            for moved in (
+                [x + t * v for x, v in zip(trial.values, trial.others, strict=True)]
+                for t in (step, -step)
+            )
+        )
+        got = outer(slope, trial.others)(*arrays)
+        trial.check(got, (ahead - behind) / (2 * step), rtol=1e-5, atol=1e-7)

@@ -156,12 +156,13 @@ cdef class Tape(Tracker):
         cdef UpdateRecord record = UpdateRecord.__new__(UpdateRecord) if gate is None else gate
         self.describe(record, caller, signature, C, A, B, alpha, beta)
         cdef bint differentiated = record.is_differentiated()
+        kind = labels_of(signature) if self.runs else None
         self.check_borrowed(caller, C, differentiated)
         try:
-            if differentiated or not (record.is_first or is_constant(record.beta, 1)):
-                self.append(record, labels_of(signature) if self.runs else None)
             if gate is not None:
                 join_chain(self.keeper, gate)
+            elif differentiated or not (record.is_first or is_constant(record.beta, 1)):
+                self.append(record, kind)
             self.begin_write(
                 C, differentiated, record.beta_slot is not None or not is_constant(record.beta, 0)
             )
@@ -171,6 +172,7 @@ cdef class Tape(Tracker):
             self.pass_down(caller, signature, C._primal, A, B, record.alpha, record.beta, compute)
             self.end_write(C)
             if gate is not None:
+                self.append(gate, kind)  # after its own patches, as it reads what it wrote
                 state = state_of(C)
                 gate.chain.end = self.save(state, state_key(state), gate.out.buffer, gate.is_whole)
         except BaseException:
