@@ -52,7 +52,7 @@ cdef class Forward(Tracker):
         if is_constant(alpha, 0):
             dA = dB = None
         A, B = self.unwrap(A), self.unwrap(B)
-        cdef bint differentiated = not (dA is dB is dalpha is dbeta is None)
+        cdef bint differentiated = not (dA is None and dB is None and dalpha is None and dbeta is None)
         cdef bint blank = False
         self.check_borrowed(caller, C, differentiated)
         cdef Level above = swap_level(self.below)

@@ -237,7 +237,7 @@ cdef class Tape(Tracker):
     cpdef int note_result(self, result) except -1:
         cdef Run run
         if self.buffer_of(result) is not None:
-            self.tell_runs(result)
+            self.read(result, False, False)
             for run in self.runs:
                 run.note_roughly(array_of(result))
         return 0
