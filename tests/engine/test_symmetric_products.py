@@ -85,6 +85,18 @@ def test_other_views_from_one_address_are_not_taken_for_it():
         assert_array_equal(to.einsum("ik,kj->ij", A, B), A @ B)
 
 
+@pytest.mark.parametrize("cache", [0, 1024])
+def test_views_from_one_address_that_run_either_way(cache):
+    buffer = small_integers(0, (41, 41))
+    steps = [1, -1, 2]
+    with engine_settings(cache=cache):
+        for ak, ai, bk, bj, ci, cj in itertools.product(steps, repeat=6):
+            A, B = buffer[20::ak, 20::ai][:7, :9], buffer[20::bk, 20::bj][:7, :9]
+            C = np.ones((18, 18))[::ci, ::cj][:9, :9]
+            to.einsum_(C, "ki,kj->ij", A, B, beta=2)
+            assert_array_equal(C, A.T @ B + 2)
+
+
 def test_an_accumulated_covariance_stays_symmetric():
     C = np.zeros((150, 150))
     for X in normal((3, 60, 150), "f8"):

@@ -105,8 +105,7 @@ cdef Status fill_plan(
 ) noexcept nogil:
     cdef Schedule* schedule = &plan.schedule
     cdef Status status = SUCCESS
-    simplify(&choice.problem, schedule.shift)
-    schedule.multiplicity = drop_constant_sums(&choice.problem)
+    schedule.multiplicity = make_plain(&choice.problem, schedule.shift)
     choose(machine, &choice.problem, choice)
     schedule.threads = thread_count(choice)
     schedule.parts = part_count(choice, schedule.threads)
@@ -141,6 +140,14 @@ cdef Summary summarise(const Plan* plan) noexcept nogil:
         plan.route, plan.strategy, packed, schedule.threads,
         schedule.kept.count * schedule.summed.count, schedule.parts,
     )
+
+
+cdef double make_plain(Problem* problem, Py_ssize_t* shift) noexcept nogil:
+    """Ready a problem for `choose`. Returns the length of the sums that were left out."""
+    simplify(problem, shift)
+    if shift[IN_A] != shift[IN_B]:  # turning an axis has moved one input's origin alone
+        problem.factors &= ~TWINS
+    return drop_constant_sums(problem)
 
 
 cdef double drop_constant_sums(Problem* problem) noexcept nogil:

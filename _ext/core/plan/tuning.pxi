@@ -27,8 +27,7 @@ cdef void add_rivals(const Machine* machine, const Problem* problem, Plan* plan)
     if choice == NULL:
         return
     memcpy(&choice.problem, problem, problem_bytes(problem))
-    simplify(&choice.problem, shift)
-    drop_constant_sums(&choice.problem)
+    make_plain(&choice.problem, shift)
     estimate_all(machine, choice, times)
     free(choice)
 
