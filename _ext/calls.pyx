@@ -4,6 +4,7 @@ An operand is a plain array, a tracked `Value` or a `OneHot`. Every call treats 
 down to `apply_update`, which alone tells them apart.
 """
 
+import functools
 import inspect
 import itertools
 import math
@@ -12,7 +13,6 @@ import operator
 import os
 import threading
 import time
-import sys
 
 import numpy as np
 
@@ -40,6 +40,7 @@ cnp.import_array()
 
 include "calls/hooks.pxi"
 include "calls/levels.pxi"
+include "calls/foreign.pxi"
 include "calls/arguments.pxi"
 include "calls/factors.pxi"
 include "calls/memory.pxi"
@@ -55,6 +56,7 @@ include "calls/update/apply.pxi"
 include "calls/update/elementwise.pxi"
 
 include "calls/primitives.pxi"
+include "calls/allocating.pxi"
 include "calls/tensordot.pxi"
 
 include "calls/einsum/workspace.pxi"

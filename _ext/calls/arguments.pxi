@@ -1,7 +1,5 @@
 # Turn what users pass into operands and flags, or say why it cannot be.
 
-include "foreign.pxi"
-
 
 cpdef cnp.ndarray as_input(str caller, str name, object value):
     """`value` as a base-class array of numbers or objects, without a copy where it has memory."""

@@ -1,7 +1,5 @@
 # Recognise the values that `np.asarray` would misread, without importing their libraries.
 
-import functools
-
 # DLPack's devices whose memory the CPU can read: its own, and pinned CUDA and ROCm memory.
 HOST_DEVICES = (1, 3, 11)
 

@@ -177,6 +177,3 @@ def tensorproduct_(C, A, pA, conjA, B, pB, conjB, pAB, alpha=1, beta=0):
     [[3.0, 4.0], [6.0, 8.0]]
     """
     return contract("tensorproduct_", C, A, pA, conjA, B, pB, conjB, pAB, alpha, beta, None, True)
-
-
-include "allocating.pxi"
