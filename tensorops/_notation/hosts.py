@@ -1,13 +1,12 @@
 """Programs for other libraries, which run and differentiate them one step at a time."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorops._ext import calls
-from tensorops._ext.calls import as_input
+from tensorops._ext.calls import as_input, extras_of, refuse_extras
 from tensorops._notation.lowering import lower
 from tensorops._notation.network import bind
 from tensorops._notation.paths import find_path
@@ -19,9 +18,16 @@ __all__ = [
     "as_input",
     "contract_operation",
     "einsum_program",
+    "extras_of",
+    "refuse_extras",
     "tensordot_program",
     "trace_operation",
 ]
+
+# A path is chosen as if each symbolic extent, as JAX has them, were this.
+_ASSUMED_EXTENT = 64
+
+_PROGRAMS = calls.CallCache()
 
 
 class Operation(NamedTuple):
@@ -77,29 +83,42 @@ def einsum_program(
     dtypes: Sequence[np.dtype] | None = None,
 ) -> Program:
     """Check the shapes of C-ordered operands, and plan. Without `dtypes`, the host chooses them."""
-    plan = _cached_program if isinstance(optimize, str) else _program
     given = tuple(dtypes or [np.dtype(float)] * len(shapes))
-    return plan(subscripts, tuple(shapes), optimize, given)
+    key = subscripts, tuple(shapes), optimize, given
+    if not isinstance(optimize, str):
+        return _program(*key)
+    return _PROGRAMS.get(key) or _PROGRAMS.put(key, _program(*key), len(shapes))
 
 
 def tensordot_program(
-    shape_a: Shape, shape_b: Shape, axes: Any, dtypes: Sequence[np.dtype] | None = None
+    shape_a: Shape,
+    shape_b: Shape,
+    axes: Any,
+    dtypes: Sequence[np.dtype] | None = None,
+    *,
+    stretch: bool = False,
 ) -> Program:
-    a, b, c = calls.tensordot_labels(shape_a, shape_b, axes)
+    """With `stretch`, a contracted axis of size 1 matches any size."""
+    a, b, c = calls.tensordot_labels((1,) * len(shape_a), (1,) * len(shape_b), axes)
+    for i, j in [(i, b.index(label)) for i, label in enumerate(a) if label in b]:
+        if shape_a[i] != shape_b[j] and not (stretch and 1 in (shape_a[i], shape_b[j])):
+            raise ValueError(
+                f"tensordot: a axis {i} has size {shape_a[i]}, "
+                f"but is contracted with b axis {j} of size {shape_b[j]}"
+            )
     return einsum_program(Subscripts((a, b), c), (shape_a, shape_b), "auto", dtypes)
 
 
 def _program(
     subscripts: Subscripts, shapes: tuple[Shape, ...], optimize: Any, dtypes: tuple[np.dtype, ...]
 ) -> Program:
-    network = bind("einsum", subscripts, shapes)
-    path, limit = find_path("einsum", network, optimize)
+    network = bind("einsum", subscripts, shapes, sums_ellipsis=True)
+    sizes = [n if isinstance(n, int | np.integer) else _ASSUMED_EXTENT for n in network.sizes]
+    concrete = network._replace(sizes=tuple(sizes))
+    path, limit = find_path("einsum", concrete, optimize)
     if limit is not None:
-        raise ValueError("einsum: the adapters cannot honour a memory limit in optimize")
-    return lower(network, path, dtypes, np.result_type(*dtypes))
-
-
-_cached_program = functools.lru_cache(maxsize=256)(_program)
+        raise ValueError("einsum: the adapters cannot honour a memory limit or slices in optimize")
+    return lower(concrete, path, dtypes, np.result_type(*dtypes))._replace(sizes=network.sizes)
 
 
 def trace_operation(shape: Sequence[int], p: Any, q: Any = ((), ())) -> Operation:

@@ -49,13 +49,15 @@ def bind(
     out_shape: Shape | None = None,
     *,
     in_place: bool = False,
+    sums_ellipsis: bool = False,
 ) -> Network:
     """Check subscripts against the operands' shapes, and against the output's if it is given.
 
     `in_place` allows what only `einsum_` does: output labels that repeat or are in no input.
+    `sums_ellipsis` lets the output leave out the ellipsis, as all but NumPy do.
     """
     subscripts = read_subscripts(caller, subscripts)
-    terms, output = _expand(caller, subscripts, shapes)
+    terms, output = _expand(caller, subscripts, shapes, sums_ellipsis)
     if in_place and out_shape and not any(... in term for term in subscripts.inputs):
         output = _fill_ellipsis(subscripts.output, len(out_shape) - len(output))
     sizes = _label_sizes(caller, terms, shapes)
@@ -80,7 +82,7 @@ def bind(
 
 
 def _expand(
-    caller: str, subscripts: Subscripts, shapes: Sequence[Shape]
+    caller: str, subscripts: Subscripts, shapes: Sequence[Shape], sums_ellipsis: bool
 ) -> tuple[list[Term], Term]:
     """Give each axis under an ellipsis a label."""
     if len(subscripts.inputs) != len(shapes):
@@ -100,7 +102,7 @@ def _expand(
             )
         terms.append(_fill_ellipsis(term, len(shape) - named))
         widest = max(widest, len(shape) - named)
-    if widest and ... not in subscripts.output:
+    if widest and ... not in subscripts.output and not sums_ellipsis:
         raise ValueError(
             f"{caller}: '...' stands for {widest} axes of the operands, "
             f"but the output {spell(subscripts.output)!r} has no '...' to keep them"

@@ -1,15 +1,18 @@
 """Read subscripts, in each of their spellings, without looking at any operand."""
 
-import functools
 import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tensorops._ext.calls import CallCache
+
 Term = tuple[Hashable, ...]
 
 # opt_einsum and cotengra name their 53rd label "À" and count on from there, letters or not.
 _FIRST_GENERATED_SYMBOL = "À"
+
+_TEXTS = CallCache()
 
 
 class Subscripts(NamedTuple):
@@ -37,16 +40,24 @@ def read_subscripts(caller: str, subscripts: Any) -> Subscripts:
     return Subscripts(inputs, _read_term(caller, output))
 
 
-def read_call(caller: str, first: Any, rest: Sequence[Any]) -> tuple[Subscripts, tuple[Any, ...]]:
-    """The subscripts and operands of a call like `numpy.einsum`'s, which may be interleaved."""
-    if isinstance(first, str | bytes | Subscripts):
+def read_call(
+    caller: str, first: Any, rest: Sequence[Any], *, any_labels: bool = False
+) -> tuple[Subscripts, tuple[Any, ...]]:
+    """The subscripts and operands of a call like `numpy.einsum`'s, which may be interleaved.
+
+    With `any_labels`, as in opt_einsum, a label need not be a letter or a natural number.
+    """
+    if isinstance(first, str):
+        return _read_text(caller, first, any_labels), tuple(rest)
+    if isinstance(first, bytes | Subscripts):
         return read_subscripts(caller, first), tuple(rest)
     if not rest:
         raise ValueError(f"{caller}: give subscripts and operands, or an operand and its labels")
     arguments = (first, *rest)
-    inputs = tuple(_read_sublist(caller, labels) for labels in arguments[1::2])
+    read = _read_term if any_labels else _read_sublist
+    inputs = tuple(read(caller, labels) for labels in arguments[1::2])
     if len(arguments) % 2:
-        return Subscripts(inputs, _read_sublist(caller, arguments[-1])), arguments[:-1:2]
+        return Subscripts(inputs, read(caller, arguments[-1])), arguments[:-1:2]
     return Subscripts(inputs, _implicit_output(inputs)), arguments[::2]
 
 
@@ -57,24 +68,33 @@ def spell(term: Iterable[Hashable]) -> str:
     return "".join(words) if compact else f"[{' '.join(words)}]"
 
 
-@functools.lru_cache(maxsize=256)
-def _read_text(caller: str, text: str) -> Subscripts:
+def _read_text(caller: str, text: str, any_labels: bool = False) -> Subscripts:
+    key = text, any_labels
+    return _TEXTS.get(key) or _TEXTS.put(key, _parse(caller, *key), text.count(",") + 1)
+
+
+def _parse(caller: str, text: str, any_labels: bool) -> Subscripts:
     left, arrow, right = text.partition("->")
     inputs = []
     start = 0
     for word in left.split(","):
-        inputs.append(_read_word(caller, text, start, start + len(word)))
+        inputs.append(_read_word(caller, text, start, start + len(word), any_labels))
         start += len(word) + 1
     if not arrow:
         return Subscripts(tuple(inputs), _implicit_output(inputs))
-    return Subscripts(tuple(inputs), _read_word(caller, text, len(text) - len(right), len(text)))
+    output = _read_word(caller, text, len(text) - len(right), len(text), any_labels)
+    return Subscripts(tuple(inputs), output)
 
 
-def _read_word(caller: str, text: str, at: int, end: int) -> Term:
+def _read_word(caller: str, text: str, at: int, end: int, any_labels: bool) -> Term:
     labels: list[Hashable] = []
     while at < end:
         char = text[at]
-        if char.isalpha() or char >= _FIRST_GENERATED_SYMBOL:
+        if (
+            char.isalpha()
+            or char >= _FIRST_GENERATED_SYMBOL
+            or (any_labels and char not in " .,->")
+        ):
             labels.append(char)
         elif text.startswith("...", at, end) and ... not in labels:
             labels.append(...)

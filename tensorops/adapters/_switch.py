@@ -60,6 +60,15 @@ class Switch:
             handle.calls += 1
 
 
+def override(undo: ExitStack, owner: object, name: str, value: object) -> None:
+    """Set an attribute of a module or class, and push the undoing of that."""
+    if name in vars(owner):
+        undo.callback(setattr, owner, name, vars(owner)[name])
+    else:
+        undo.callback(delattr, owner, name)
+    setattr(owner, name, value)
+
+
 def refuse(library: ModuleType, reason: str) -> NoReturn:
     version = getattr(library, "__version__", "of unknown version")
     raise RuntimeError(

@@ -25,6 +25,14 @@ SHAPED_CASES = [
     ("ij,jk->ik", [(0, 2), (2, 3)]),
 ]
 
+# What the three hosts take, and NumPy does not: an ellipsis that is summed.
+SUMMED_ELLIPSES = [
+    ("...i->i", [(2, 3)]),
+    ("i...->", [(2, 3, 2)]),
+    ("...ij,...jk->ik", [(2, 1, 2, 3), (3, 3, 2)]),
+    ("i...,j,...->ji", [(2, 3), (2,), (2, 3)]),
+]
+
 
 def random_array(shape, dtype, seed=0):
     real, imag = np.random.default_rng(seed).standard_normal((2, *shape))

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from adapter_cases import (
     ALL_CASES,
+    SUMMED_ELLIPSES,
     assert_close,
     expressions,
     random_array,
     random_arrays,
     reference_gradients,
+    run_python,
 )
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
@@ -241,3 +243,84 @@ def test_complex_blocks_of_an_array_that_claims_to_be_real_are_refused():
     mislabelled = x.map_blocks(lambda block: 1j * block, dtype=float)
     with pytest.raises(TypeError, match="complex"):
         einsum("i,i->", mislabelled, x).compute()
+
+
+@pytest.mark.parametrize(("subscripts", "shapes"), SUMMED_ELLIPSES)
+def test_an_ellipsis_may_be_summed(subscripts, shapes):
+    arrays = [da.from_array(x, 2) for x in random_arrays(shapes, float)]
+    assert_close(einsum(subscripts, *arrays), da.einsum(subscripts, *arrays))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dtype": complex},
+        {"dtype": "float32", "casting": "same_kind"},
+        {"dtype": int, "casting": "unsafe"},
+        {"casting": "no", "out": None},
+        {"order": "F"},
+        {"split_every": 2},
+        {"split_every": {2: 3}},
+        {"optimize": ("greedy", 10**6)},
+        {"optimize": ["einsum_path", (0, 1)]},
+    ],
+)
+def test_keywords_of_dask(options):
+    a, b = (da.from_array(3 * x, 2) for x in random_arrays([(3, 9), (9, 4)], float))
+    assert_close(einsum("ij,jk", a, b, **options), da.einsum("ij,jk", a, b, **options), 1e-5)
+
+
+def test_order_is_that_of_the_blocks():
+    x = da.ones((4, 4), chunks=2)
+    y = einsum("ij,jk", x, x, order="F")
+    assert dask.get(y.dask, (y.name, 0, 0)).flags.f_contiguous
+
+
+@pytest.mark.parametrize("split_every", [2, 5])
+def test_split_every_bounds_the_terms_of_a_task(split_every):
+    x = da.ones(4000, chunks=100)
+    y = einsum("i,i->", x, x, split_every=split_every)
+    assert max(len(task.dependencies) for task in y.dask.layers[y.name].values()) == split_every
+    assert (y - einsum("i,i->", x, x)).compute() == 0
+
+
+def test_bad_keywords():
+    x = da.ones(2)
+    with pytest.raises(TypeError, match="operand 0 cannot be cast from float64 to float32"):
+        einsum("i->", x, dtype="float32")
+    with pytest.raises(ValueError, match="order"):
+        einsum("i->", x, order="Z")
+    with pytest.raises(TypeError, match="split_every"):
+        einsum("i->", x, split_every="2")
+    with pytest.raises(TypeError, match="out must be None"):
+        einsum("i->i", x, out=np.empty(2))
+
+
+def test_tensordot_has_both_names_for_its_operands():
+    x, y = da.ones((2, 3)), da.arange(3.0)
+    assert_close(tensordot(lhs=x, rhs=y, axes=1), [3.0, 3.0])
+    assert_close(tensordot(a=x, b=y, axes=1), [3.0, 3.0])
+
+
+def test_with_query_planning():
+    run_python("""
+        import dask
+        dask.config.set({"array.query-planning": True, "scheduler": "sync"})
+        import dask.array as da, numpy as np
+        from tensorops.adapters.dask import einsum, einsum_vjp, tensordot
+
+        a = np.arange(36.0).reshape(6, 6)
+        x, y = da.from_array(a, (2, 4)) + 1, da.from_array(a, 3)[::-1]
+        b, c = a + 1, a[::-1]
+        trace, pullback = einsum_vjp("ij,jk,kk->", x, y, a)
+        for ours, expected in [
+            (einsum("ij,jk,kl", x, y, a, order="F") + 1, b @ c @ a + 1),
+            (einsum("ij,jk", y, y) - einsum("ij,kj", y, y), c @ c - c @ c.T),
+            (tensordot(x, y, 1)[1:].sum(), (b @ c)[1:].sum()),
+            (einsum("ij,jk", x[:, :0], y[:0]), 0 * a),
+            (trace, (b @ c @ np.diag(a)).sum()),
+            (pullback(1.0)[2], np.diag((b @ c).sum(0))),
+        ]:
+            assert isinstance(ours, da.Array)
+            np.testing.assert_array_equal(ours.compute(), expected)
+    """)

@@ -8,6 +8,7 @@ import pytest
 from adapter_cases import (
     ALL_CASES,
     GRADIENT_CASES,
+    SUMMED_ELLIPSES,
     assert_close,
     expressions,
     random_array,
@@ -19,6 +20,7 @@ from adapter_cases import (
 from hypothesis import given, settings
 from jax.test_util import check_grads
 
+from tensorops.adapters import jax as adapter
 from tensorops.adapters.jax import einsum, tensordot
 
 
@@ -219,7 +221,8 @@ def test_sharded_arrays_and_shard_map(axis_type):
         jax.config.update("jax_num_cpu_devices", 2)
         import jax.numpy as jnp, numpy as np
         from jax.sharding import AxisType, PartitionSpec as P
-        from tensorops.adapters.jax import einsum
+        import tensorops
+        from tensorops.adapters.jax import einsum, tensordot
 
         def results(f):
             product = lambda a, w: f("ij,jk->ik", a, w)
@@ -231,9 +234,91 @@ def test_sharded_arrays_and_shard_map(axis_type):
             a = jax.device_put(jnp.arange(12.0).reshape(4, 3), P("x"))
             w = jnp.arange(6.0).reshape(3, 2)
             jax.tree.map(np.testing.assert_allclose, results(einsum), results(jnp.einsum))
+            assert tensorops.einsum("ij->", a) == 66
+            if "{axis_type}" == "Explicit":
+                theirs = jnp.einsum("ij,jk", a, w, out_sharding=P(None, "x"))
+                for ours in (
+                    einsum("ij,jk", a, w, out_sharding=P(None, "x")),
+                    tensordot(a, w, 1, out_sharding=theirs.sharding),
+                ):
+                    assert ours.sharding == theirs.sharding and (ours == theirs).all()
     """)
 
 
 def test_scalars_and_numpy_arrays_with_jit_disabled():
     with jax.disable_jit():
         assert einsum(",i,i->", 2.0, np.arange(3), jnp.ones(3)) == 6
+
+
+@pytest.mark.parametrize(("subscripts", "shapes"), [*SUMMED_ELLIPSES, ("10,0+", [(2, 3), (3, 2)])])
+def test_subscripts_that_numpy_lacks(subscripts, shapes):
+    operands = random_arrays(shapes, float)
+    assert_close(einsum(subscripts, *operands), jnp.einsum(subscripts, *operands))
+
+
+def test_interleaved_labels_may_be_words():
+    a, b = random_arrays([(2, 3), (3, 4)], float)
+    arguments = a, ["up", "bond"], b, ["bond", "down"]
+    assert_close(einsum(*arguments), jnp.einsum(*arguments))
+
+
+@pytest.mark.parametrize(
+    ("given", "preferred"),
+    [
+        ("int8", "int32"), ("bool", "int32"), ("bfloat16", "float32"), ("float32", "float64"),
+        ("float32", "bfloat16"), ("float32", "complex64"), ("int8", "float32"),
+    ],
+)  # fmt: skip
+def test_preferred_element_type(given, preferred):
+    x = jnp.array([[1, 2], [3, 101]]).astype(given)
+    expected = jnp.einsum("ij,jk", x, x, preferred_element_type=preferred)
+    for ours in (
+        einsum("ij,jk", x, x, preferred_element_type=preferred),
+        tensordot(x, x, 1, preferred_element_type=preferred),
+    ):
+        assert ours.dtype == expected.dtype and (ours == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("precision", "routed"),
+    [
+        ("highest", True),
+        (jax.lax.Precision.HIGH, True),
+        (("default", "float32"), True),
+        ("F32_F32_F32", False),
+    ],
+)
+def test_precision(precision, routed):
+    x = jnp.arange(3, dtype="float32")
+    for function in (
+        lambda x: einsum("i,i", x, x, precision=precision, out=None),
+        lambda x: tensordot(x, x, 1, precision=precision),
+    ):
+        assert_close(function(x), np.float32(5))
+        assert ("tensorops_einsum" in str(jax.make_jaxpr(function)(x))) == routed
+
+
+def test_other_keywords_of_jax():
+    x = jnp.arange(3.0)
+    assert einsum("i,i", x, x, _dot_general=lambda *a, **k: -jax.lax.dot_general(*a, **k)) == -5
+    with pytest.raises(ValueError, match="Precision"):
+        einsum("i,i", x, x, precision="utmost")
+    with pytest.raises(NotImplementedError, match="out must be None"):
+        einsum("i,i", x, x, out=x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda f, x, w: f.einsum("bi,ij,cj->bc", x, w, x),
+        lambda f, x, w: f.einsum("bi,cj,ij->", x, x, w, optimize="optimal"),
+        lambda f, x, w: f.einsum("bi,jk->k", x, w),
+        lambda f, x, w: f.tensordot(x, x, (0, 0)),
+        lambda f, x, w: jax.grad(lambda x: f.einsum("bi,ij,bj->", x, w, x))(x),
+    ],
+)
+def test_symbolic_shapes(function):
+    x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("2*b, n"), float)
+    w = jax.ShapeDtypeStruct(x.shape[1:] * 2, float)
+    ours, theirs = (jax.eval_shape(functools.partial(function, f), x, w) for f in (adapter, jnp))
+    assert ours == theirs

@@ -109,3 +109,22 @@ def test_without_pytblis(monkeypatch):
     assert handle.calls == 1
     assert numpy_helper.EINSUM_BACKEND is None
     assert not hasattr(numpy_helper, "pytblis")
+
+
+def test_the_callers_own_product_is_used(handle):
+    a, seen = np.arange(4.0).reshape(2, 2), []
+
+    def product(subscripts, *operands):
+        seen.append(subscripts)
+        return np.einsum(subscripts, *operands)
+
+    assert_close(einsum("ij,jk->ik", a, a, _contract=product), a @ a)
+    assert_close(einsum("ij,jk,kl->il", a, a, a, _contract=product), a @ a @ a)
+    assert_close(einsum("ij->ji", a, _contract=product), a.T)
+    assert len(seen) == 3
+
+
+def test_keywords_that_change_nothing_are_taken(handle):
+    a = np.arange(3.0)
+    assert einsum("i,i->", a, a, DEBUG=False, alpha=2) == 10
+    assert handle.calls == 1

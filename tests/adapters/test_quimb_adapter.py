@@ -1,8 +1,10 @@
+import pickle
+
 import numpy as np
 import pytest
 import quimb.tensor as qtn
 import torch
-from adapter_cases import assert_close, random_array
+from adapter_cases import assert_close, random_array, run_python
 
 from tensorops.adapters.quimb import enable
 
@@ -73,3 +75,16 @@ def test_linear_operators():
         assert_close(operator @ vector, matrix @ vector)
         assert_close(operator.H @ vector, matrix.conj().T @ vector)
     assert handle.calls > 0
+
+
+def test_a_pickled_linear_operator_works_in_a_new_process():
+    network = lattice().select("X1")
+    left, right = network.outer_inds()[:3], network.outer_inds()[3:]
+    with enable():
+        operator = network.aslinearoperator(left, right)
+    data = pickle.dumps((operator, network.to_dense(left, right).sum(1)))
+    run_python(f"""
+        import pickle, numpy as np
+        operator, sums = pickle.loads(bytes.fromhex("{data.hex()}"))
+        np.testing.assert_allclose(operator @ np.ones(27), np.ravel(sums))
+    """)

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import tensorly
@@ -93,3 +95,26 @@ def test_the_previous_backend_comes_back():
         with enable():
             assert tenalg.get_backend() == "tensorops"
         assert tenalg.get_backend() == "einsum"
+
+
+def test_every_thread_follows_whichever_enables_or_disables():
+    def work():
+        tenalg.mode_dot(TENSOR, np.ones(3), 0)
+        return tenalg.get_backend()
+
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(tenalg.set_backend, "einsum", local_threadsafe=True).result()
+        with worker.submit(enable).result() as handle:
+            assert work() == worker.submit(work).result() == "tensorops"
+        assert (work(), worker.submit(work).result(), handle.calls) == ("core", "einsum", 2)
+
+
+def test_the_backend_can_be_set_by_its_name():
+    with enable() as handle:
+        name = tenalg.get_backend()
+        tenalg.set_backend(name)
+        tenalg.mode_dot(TENSOR, np.ones(3), 0)
+    assert tenalg.get_backend() == "core"
+    with tenalg.backend_context(name):
+        assert_close(tenalg.mode_dot(TENSOR, np.ones(3), 0), TENSOR.sum(0))
+    assert handle.calls == 1

@@ -6,6 +6,7 @@ import torch
 from adapter_cases import (
     ALL_CASES,
     GRADIENT_CASES,
+    SUMMED_ELLIPSES,
     assert_close,
     expressions,
     random_array,
@@ -204,3 +205,77 @@ def test_mistakes():
         einsum("ij,j", a, np.ones(3))
     with pytest.raises(ValueError, match=r"label 'j' has size 3 .* size 2"):
         einsum("ij,jk", a, a)
+
+
+@pytest.mark.parametrize(("subscripts", "shapes"), SUMMED_ELLIPSES)
+def test_an_ellipsis_may_be_summed(subscripts, shapes):
+    tensors = leaves(random_arrays(shapes, float))
+    ours, theirs = einsum(subscripts, *tensors), torch.einsum(subscripts, *tensors)
+    assert_close(ours.detach(), theirs.detach())
+    assert gradcheck(functools.partial(einsum, subscripts), tensors, fast_mode=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.int32])
+@pytest.mark.parametrize(
+    ("first", "second", "dims"),
+    [
+        ((2, 3), (1, 4), 1),
+        ((2, 1, 3), (4, 1), ([1, 2], [0, 1])),
+        ((2, 1), (0, 3), 1),
+        ((2, 3), (3, 2), torch.tensor([1])),
+        ((2, 3), (3, 2), torch.tensor(0)),
+    ],
+)
+def test_tensordot_takes_dims_and_stretches(first, second, dims, dtype):
+    a, b = (torch.tensor(9 * x).to(dtype) for x in random_arrays([first, second], float))
+    expected = torch.tensordot(a, b, dims=dims)
+    assert_close(tensordot(a, b, dims=dims), expected)
+    for out in (torch.empty(0, dtype=dtype), torch.empty_like(expected)):
+        assert tensordot(a, b, dims, out) is out
+        assert_close(out, expected)
+
+
+def test_mistakes_in_tensordot():
+    a, out = torch.ones(2, 3), torch.zeros(2, 2, dtype=torch.float64)
+    with pytest.raises(TypeError, match="dims and axes are the same"):
+        tensordot(a, a, 2, axes=2)
+    with pytest.raises(ValueError, match=r"a axis 1 has size 3, .* b axis 0 of size 2"):
+        tensordot(a, a, 1)
+    with pytest.raises(TypeError, match=r"out has dtype torch\.float64"):
+        tensordot(a, a.T, 1, out=out)
+    assert not out.any()
+
+
+def test_operands_and_results_can_still_be_resized():
+    a, b, C = torch.ones(2, 2), torch.ones(2, 2), torch.ones(2, 2)
+    for tensor in (a, b, einsum("ij,jk", a, a), tensordot(a, a), tensoradd_(C, b, (1, 0))):
+        assert tensor.resize_(1000).shape == (1000,)
+
+
+def test_subclasses_are_kept():
+    class Tagged(torch.Tensor):
+        pass
+
+    x = torch.arange(3.0)
+    for result in (
+        einsum("i,i", [x, x.as_subclass(Tagged)]),
+        tensordot(x.as_subclass(Tagged), x, 1),
+    ):
+        assert type(result) is Tagged and result.item() == 5
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of MaskedTensors")
+def test_a_mask_is_not_dropped():
+    x = torch.arange(3.0)
+    with pytest.raises(TypeError, match="A is a MaskedTensor"):
+        tensoradd_(x, torch.masked.masked_tensor(x, x > 0), (0,))
+    with pytest.raises(TypeError):
+        einsum("i->", torch.masked.masked_tensor(x, x > 0))
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: einsum("ij,jk", x, x), lambda x: tensoradd_(x.clone(), x, (1, 0))]
+)
+def test_functionalize_is_refused(function):
+    with pytest.raises(TypeError, match="functionalize"):
+        torch.func.functionalize(function)(torch.ones(2, 2))

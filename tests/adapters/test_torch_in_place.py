@@ -198,6 +198,7 @@ def test_a_refused_output_is_not_written(make, error, message):
         ({"conjA": (0,)}, TypeError, "conjA must be True or False"),
         ({"alpha": 1j}, TypeError, "alpha is complex"),
         ({"alpha": "2"}, TypeError, "alpha must be a number"),
+        ({"alpha": np.ma.masked}, TypeError, "alpha is a masked array"),
         ({"beta": torch.ones(1)}, TypeError, "beta must be a scalar"),
     ],
 )
@@ -246,3 +247,27 @@ def test_a_lazily_negated_output_is_written():
     expected = torch.complex(Z.real, beta * Z.imag - alpha * A.T)
     assert_close(function(*tensors).detach(), expected.detach().numpy())
     check_derivatives(function, tensors)
+
+
+@pytest.mark.parametrize("recording", [False, True])
+@pytest.mark.parametrize("view", [lambda x: x, lambda x: x.T, lambda x: x[0]])
+def test_saved_tensors_are_copied_where_mutation_is_allowed(view, recording):
+    x = torch.ones(2, 2, requires_grad=True)
+    with torch.autograd.graph.allow_mutation_on_saved_tensors():
+        b = x.clone()
+        loss = (b * b).sum()
+        with torch.set_grad_enabled(recording):
+            C = view(b)
+            adapter.tensoradd_(C, torch.full(C.shape, 10.0), range(C.ndim))
+        loss.backward()
+    assert b[0, 0] == 11 and (x.grad == 2).all()
+
+
+def test_a_write_in_inference_mode_is_seen_too():
+    x, saved = torch.ones(2, requires_grad=True), torch.ones(2)
+    y = (x * saved).sum()
+    with torch.inference_mode():
+        assert adapter.tensoradd_(torch.ones(2), saved, (0,)).tolist() == [2, 2]
+        adapter.tensoradd_(saved, saved, (0,))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()

@@ -34,7 +34,7 @@ def choose_chunks(
     chosen = {label: refine(options) for label, options in found.items()}
 
     # Small blocks can have a huge product, as in an outer product.
-    largest = max(math.prod(x.chunksize) for x in operands)
+    largest = max(math.prod(map(max, x.chunks)) for x in operands)
     limit = max(largest, parse_bytes(dask.config.get("array.chunk-size")) // dtype.itemsize)
     while block_size(step.output, chosen) > limit:
         label = max(step.output, key=lambda x: max(chosen[x]))

@@ -20,6 +20,7 @@ from dask.task_spec import Alias, Task, TaskRef
 from tensorops._notation.hosts import Operation
 from tensorops._program import unique
 from tensorops.adapters.dask._chunks import Chunks, block_size, choose_chunks, default_chunks
+from tensorops.adapters.dask._planning import GraphArray, as_graph, from_graph
 from tensorops.adapters.dask._tasks import Product, add_partial_sums
 
 MOST_ADDED_AT_ONCE = 16
@@ -32,37 +33,44 @@ def contract(
     operands: Sequence[da.Array],
     dtype: np.dtype,
     wanted: Sequence[Chunks] | None = None,
+    fan_in: int | None = None,
 ) -> da.Array:
-    """A step's result, in the `wanted` chunks if they are given."""
+    """A step's result, in the `wanted` chunks, if any. No task adds more than `fan_in` sums."""
     if 0 in step.shape or any(operand.size == 0 for operand in operands):
         return da.zeros(step.shape, dtype=dtype, chunks=wanted or default_chunks(step.shape, dtype))
     chunks = choose_chunks(step, operands, dtype, wanted)
     aligned = [
-        operand.rechunk(tuple(chunks[label] for label in term), method="tasks")
+        as_graph(operand.rechunk(tuple(chunks[label] for label in term), method="tasks"))
         for operand, term in zip(operands, step.inputs, strict=True)
     ]
     real_part = any(operand.dtype.kind == "c" for operand in operands)
-    result = StepGraph(Product(step, dtype, real_part), aligned, chunks).array()
+    result = from_graph(StepGraph(Product(step, dtype, real_part), aligned, chunks, fan_in).array())
     return result if wanted is None else result.rechunk(tuple(wanted), method="tasks")
 
 
 class StepGraph:
     def __init__(
-        self, product: Product, operands: Sequence[Any], chunks: Mapping[int, Chunks]
+        self,
+        product: Product,
+        operands: Sequence[Any],
+        chunks: Mapping[int, Chunks],
+        fan_in: int | None,
     ) -> None:
         self.product, self.operands, self.chunks = product, operands, chunks
         self.inputs, self.output = product.step.inputs, product.step.output
         self.kept = unique(self.output)
         self.summed = unique(x for term in self.inputs for x in term if x not in self.output)
-        token = tokenize(tuple(product.step), product.dtype, [x.name for x in operands], chunks)
-        self.name, self.products, self.sums = (
-            f"tensorops-{kind}-{token}" for kind in ("einsum", "product", "sum")
-        )
         # A task takes inputs of about twice the size of its result, or one set if they are larger.
         read = sum(block_size(term, chunks) for term in self.inputs)
         written = block_size(self.output, chunks)
         self.run_length = -(-2 * written // read)
-        self.added_at_once = min(max(read // written // 2, 1), MOST_ADDED_AT_ONCE)
+        most = MOST_ADDED_AT_ONCE if fan_in is None else fan_in - 1  # beside the total so far
+        self.added_at_once = min(max(read // written // 2, 1), most)
+        names = [x.name for x in operands]
+        token = tokenize(tuple(product.step), product.dtype, names, chunks, self.added_at_once)
+        self.name, self.products, self.sums = (
+            f"tensorops-{kind}-{token}" for kind in ("einsum", "product", "sum")
+        )
         self.runs = self.list_runs()
 
     def places(self, labels: Sequence[int]) -> Iterator[Place]:
@@ -119,7 +127,7 @@ class StepGraph:
             total = key if end >= len(partials) else (self.sums, *index, at)
             yield Task(total, add_partial_sums, *terms)
 
-    def array(self) -> da.Array:
+    def array(self) -> GraphArray:
         chunks = tuple(self.chunks[label] for label in self.output)
         indices = itertools.product(*(range(len(lengths)) for lengths in chunks))
         sums = {task.key: task for index in indices for task in self.block_tasks(index)}
@@ -128,4 +136,4 @@ class StepGraph:
             {**graph.layers, self.name: sums}, {**graph.dependencies, self.name: {self.products}}
         )
         meta = np.empty((0,) * len(chunks), self.product.dtype)
-        return da.Array(graph, self.name, chunks, meta=meta)
+        return GraphArray(graph, self.name, chunks, meta=meta)

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import importlib.util
+import inspect
 import sys
 import types
 import typing
@@ -19,13 +20,30 @@ _OWN_EINSUMS = {
     "pyscf.cc.rccsdt": ("einsum_backend", "script", "tensors", "out", "alpha", "beta"),
     "pyscf.mrpt.caspt2": ("einsum_backend", "script", "tensors", "alpha", "beta", "out"),
 }
+_KEYWORDS = frozenset(inspect.signature(tensorops.einsum).parameters)
 
 
 def enable() -> _switch.Handle:
     """Run `lib.einsum`, `lib.contract` and the contractions of CCSDT(Q) and CASPT2 on tensorops.
 
-    Returns a handle with `calls` and `disable()`, which is also a context manager. Raises
-    RuntimeError, with nothing changed, on a version of PySCF that it does not recognise.
+    Returns
+    -------
+    handle
+        Its `calls` counts the contractions, and its `disable()` restores PySCF. So does the end
+        of a `with` block.
+
+    Raises
+    ------
+    RuntimeError
+        If this version of PySCF is not recognised. Nothing is changed then.
+
+    Examples
+    --------
+    >>> from pyscf import lib
+    >>> from tensorops.adapters.pyscf import enable
+    >>> with enable() as handle:
+    ...     print(lib.einsum("i,i->", [1.0, 2], [3.0, 4]), handle.calls)
+    11.0 1
     """
     return _SWITCH.acquire()
 
@@ -46,6 +64,17 @@ def _einsum(
         result = tensorops.einsum(subscripts, *tensors, out=out, beta=beta, **options)
     _SWITCH.count()
     return result
+
+
+def _lib_einsum(scripts: str, *tensors: typing.Any, **kwargs: typing.Any) -> typing.Any:
+    if "_contract" in kwargs:
+        # The caller's own product is used only by the branch of `lib.einsum` for no backend.
+        namespace = {**vars(numpy_helper), "EINSUM_BACKEND": None}
+        own = types.FunctionType(numpy_helper.einsum.__code__, namespace)
+        return own(scripts, *tensors, **kwargs)
+    if len(tensors) > 1 and "..." not in scripts:  # PySCF then takes any keyword, such as DEBUG
+        kwargs = {name: value for name, value in kwargs.items() if name in _KEYWORDS}
+    return _einsum(scripts, *tensors, **kwargs)
 
 
 def _contract(
@@ -100,15 +129,9 @@ def _pose_as_pytblis(undo: contextlib.ExitStack) -> None:
     It hands whole calls to the module's global `pytblis`, when that backend is selected. Its other
     branch would search a path on every call, and drop `out` for three or more operands.
     """
-    namespace = vars(numpy_helper)
-    stand_in = types.SimpleNamespace(einsum=_einsum, contract=_contract)
-    changes = {"pytblis": stand_in, "EINSUM_BACKEND": "pytblis"}
-    for name, value in changes.items():
-        if name in namespace:
-            undo.callback(namespace.__setitem__, name, namespace[name])
-        else:
-            undo.callback(namespace.pop, name, None)
-        namespace[name] = value
+    stand_in = types.SimpleNamespace(einsum=_lib_einsum, contract=_contract)
+    _switch.override(undo, numpy_helper, "pytblis", stand_in)
+    _switch.override(undo, numpy_helper, "EINSUM_BACKEND", "pytblis")
 
 
 def _install(undo: contextlib.ExitStack) -> None:

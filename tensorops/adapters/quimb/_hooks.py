@@ -11,22 +11,46 @@ import quimb
 import quimb.tensor
 
 import tensorops
+from tensorops._notation.hosts import extras_of
 from tensorops.adapters import _switch
 
 # quimb sends every array to the backend that is set, so the plain "tensorops" backend would also
 # get PyTorch, JAX and block-sparse tensors. This one hands them back to their own library.
-_BACKEND = "tensorops_for_quimb"
+# Linear operators are pickled with its name, so that is a path which autoray can import anywhere.
+_BACKEND = f"{__name__}._functions"
+_NAME_IN_OLD_PICKLES = "tensorops_for_quimb"
 _SETTINGS = ("contract_backend", "tensor_linop_backend")
-_NUMPY_TYPES = (np.ndarray, np.generic)
 
 
 def enable() -> _switch.Handle:
     """Run quimb's contractions of NumPy arrays, in networks and linear operators, on tensorops.
 
-    Returns a handle with `calls` and `disable()`, which is also a context manager. Raises
-    RuntimeError, with nothing changed, on a version of quimb that it does not recognise.
+    Returns
+    -------
+    handle
+        Its `calls` counts the contractions, and its `disable()` restores quimb. So does the end
+        of a `with` block.
+
+    Raises
+    ------
+    RuntimeError
+        If this version of quimb is not recognised. Nothing is changed then.
+
+    Examples
+    --------
+    >>> import quimb.tensor as qtn
+    >>> from tensorops.adapters.quimb import enable
+    >>> with enable() as handle:
+    ...     print(qtn.tensor_contract(qtn.Tensor([1.0, 2], "i"), qtn.Tensor([3.0, 4], "i")))
+    11.0
+    >>> handle.calls
+    1
     """
     return _SWITCH.acquire()
+
+
+def _is_ours(*arrays: object) -> bool:
+    return all(isinstance(x, np.ndarray | np.generic) and not extras_of(x) for x in arrays)
 
 
 def _natively(name: str, *args: typing.Any, **kwargs: typing.Any) -> typing.Any:
@@ -48,14 +72,14 @@ class _Functions:
 
     @staticmethod
     def einsum(subscripts: str, *operands: typing.Any) -> typing.Any:
-        if not all(isinstance(operand, _NUMPY_TYPES) for operand in operands):
+        if not _is_ours(*operands):
             return _natively("einsum", subscripts, *operands)
         _SWITCH.count()
         return tensorops.einsum(subscripts, *operands)
 
     @staticmethod
     def tensordot(a: typing.Any, b: typing.Any, axes: typing.Any = 2) -> typing.Any:
-        if not (isinstance(a, _NUMPY_TYPES) and isinstance(b, _NUMPY_TYPES)):
+        if not _is_ours(a, b):
             return _natively("tensordot", a, b, axes)
         _SWITCH.count()
         return tensorops.tensordot(a, b, axes)
@@ -82,7 +106,7 @@ def _install(undo: contextlib.ExitStack) -> None:
     _switch.check_version(quimb, (1, 12), (2, 0))
     for setting in _SETTINGS:
         _switch.check_hook(quimb, quimb.tensor, setting, "backend", "set_globally")
-    autoray.autoray.register_module_alias(_BACKEND, f"{__name__}._functions")
+    autoray.autoray.register_module_alias(_NAME_IN_OLD_PICKLES, _BACKEND)
     for setting in _SETTINGS:
         undo.enter_context(getattr(quimb.tensor, setting)(_BACKEND, set_globally=True))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import threading
 import typing
 
 import numpy as np
@@ -23,8 +24,25 @@ _HOOKS = {
 def enable() -> _switch.Handle:
     """Run `mode_dot`, `multi_mode_dot` and `unfolding_dot_khatri_rao` on tensorops.
 
-    Returns a handle with `calls` and `disable()`, which is also a context manager. Raises
-    RuntimeError, with nothing changed, on a version of TensorLy that it does not recognise.
+    Returns
+    -------
+    handle
+        Its `calls` counts the contractions, and its `disable()` restores TensorLy. So does the end
+        of a `with` block.
+
+    Raises
+    ------
+    RuntimeError
+        If this version of TensorLy is not recognised. Nothing is changed then.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tensorly import tenalg
+    >>> from tensorops.adapters.tensorly import enable
+    >>> with enable() as handle:
+    ...     print(tenalg.mode_dot(np.ones((2, 3)), np.arange(3.0), 1), handle.calls)
+    [3. 3.] 1
     """
     return _SWITCH.acquire()
 
@@ -138,8 +156,14 @@ def _install(undo: contextlib.ExitStack) -> None:
         multi_mode_dot = staticmethod(_multi_mode_dot)
         unfolding_dot_khatri_rao = staticmethod(_unfolding_dot_khatri_rao)
 
-    undo.callback(tenalg.set_backend, tenalg.current_backend())
-    tenalg.set_backend(Backend())
+    # The name stays known, for whoever has noted it and sets it later; it then acts as "core".
+    manager, backend = type(tenalg), Backend()
+    manager._loaded_backends[backend.backend_name] = backend
+    # `set_backend` would miss every thread that has a choice of its own, as the one that imported
+    # TensorLy has. So those choices are put aside.
+    _switch.override(undo, manager, "_default_backend", backend.backend_name)
+    _switch.override(undo, manager, "_backend", backend)
+    _switch.override(undo, manager, "_THREAD_LOCAL_DATA", threading.local())
 
 
 _SWITCH = _switch.Switch(_install)

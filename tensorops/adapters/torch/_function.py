@@ -22,7 +22,7 @@ class Contraction(torch.autograd.Function):
         check_not_traced()  # a backward pass may be traced on its own
         result = torch.empty(step.shape, dtype=dtype, device="cpu")
         arrays = [stored_values(operand) for operand in operands]
-        step.run(result.numpy(), arrays, [operand.is_conj() for operand in operands])
+        step.run(stored_values(result), arrays, [operand.is_conj() for operand in operands])
         return result
 
     @staticmethod

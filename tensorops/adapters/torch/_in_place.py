@@ -8,8 +8,8 @@ import torch
 from torch.autograd import forward_ad
 
 import tensorops
-from tensorops._notation.hosts import Operation, contract_operation, trace_operation
-from tensorops.adapters.torch._memory import check_tensor, stored_values, uncompiled
+from tensorops._notation.hosts import Operation, contract_operation, refuse_extras, trace_operation
+from tensorops.adapters.torch._memory import announce_write, check_tensor, stored_values, uncompiled
 from tensorops.adapters.torch._update import Update
 
 Factor: TypeAlias = complex | np.number | np.ndarray | torch.Tensor
@@ -24,7 +24,29 @@ def tensoradd_(
     alpha: Factor = 1,
     beta: Factor = 1,
 ) -> torch.Tensor:
-    """C = β·C + α·op(A).permute(pA). Returns C. See `tensorops.tensoradd_`."""
+    """Add a permuted tensor in place: C = β·C + α·op(A).permute(pA).
+
+    Parameters
+    ----------
+    C, A : Tensor
+    pA, conjA
+        As in `tensorops.tensoradd_`.
+    alpha, beta : scalar or 0-d Tensor
+        They may require gradients.
+
+    Returns
+    -------
+    Tensor
+        `C` itself, with the update recorded for autograd.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from tensorops.adapters.torch import tensoradd_
+    >>> M = torch.tensor([[1, 2], [3, 4]])
+    >>> tensoradd_(M, M, (1, 0)).tolist()
+    [[2, 5], [5, 8]]
+    """
 
     def run(
         c: np.ndarray, arrays: Sequence[np.ndarray], conj: Sequence[Any], *factors: Any
@@ -46,7 +68,28 @@ def tensortrace_(
     alpha: Factor = 1,
     beta: Factor = 0,
 ) -> torch.Tensor:
-    """C = β·C + α·tr op(A). Returns C. See `tensorops.tensortrace_`."""
+    """Add a partial trace in place: C = β·C + α·tr op(A).
+
+    Parameters
+    ----------
+    C, A : Tensor
+    p, q, conjA
+        As in `tensorops.tensortrace_`.
+    alpha, beta : scalar or 0-d Tensor
+        They may require gradients.
+
+    Returns
+    -------
+    Tensor
+        `C` itself, with the update recorded for autograd.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from tensorops.adapters.torch import tensortrace_
+    >>> tensortrace_(torch.empty(()), torch.eye(3), (), ((0,), (1,)))
+    tensor(3.)
+    """
 
     def run(
         c: np.ndarray, arrays: Sequence[np.ndarray], conj: Sequence[Any], *factors: Any
@@ -73,7 +116,30 @@ def tensorcontract_(
     *,
     backend: Literal["blas", "native"] | None = None,
 ) -> torch.Tensor:
-    """C = β·C + α·Σ op(A)·op(B). Returns C. See `tensorops.tensorcontract_`."""
+    """Add a contraction in place: C = β·C + α·Σ op(A)·op(B).
+
+    Parameters
+    ----------
+    C, A, B : Tensor
+    pA, conjA, pB, conjB, pAB, backend
+        As in `tensorops.tensorcontract_`.
+    alpha, beta : scalar or 0-d Tensor
+        They may require gradients.
+
+    Returns
+    -------
+    Tensor
+        `C` itself, with the update recorded for autograd.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from tensorops.adapters.torch import tensorcontract_
+    >>> u = torch.tensor([1.0, 2], requires_grad=True)
+    >>> tensorcontract_(torch.empty(()), u, ((), (0,)), False, u, ((0,), ()), False, ()).backward()
+    >>> u.grad
+    tensor([2., 4.])
+    """
 
     def run(
         c: np.ndarray, arrays: Sequence[np.ndarray], conj: Sequence[Any], *factors: Any
@@ -109,6 +175,7 @@ def update(
     # With α = 0 and β = 1, of the same types, the primitive checks its arguments and does no more.
     run(c, arrays, conj, type(a)(0), type(b)(1))
     check_writable(caller, C)
+    announce_write(C)
 
     if any(map(is_differentiated, (C, *operands, alpha, beta))):
         values = [x.conj() if flag else x for x, flag in zip(operands, conj, strict=True)]
@@ -117,8 +184,6 @@ def update(
         old = C.clone() if is_differentiated(beta) else None
         factors = [x.clone() if is_differentiated(x) else n for x, n in ((alpha, a), (beta, b))]
         Update.apply(C, describe(), old, *factors, *values)
-    else:
-        torch.autograd.graph.increment_version(C)
 
     flags = [bool(flag) ^ x.is_conj() ^ C.is_conj() for x, flag in zip(operands, conj, strict=True)]
     if C.is_conj():
@@ -156,6 +221,8 @@ def number(caller: str, name: str, factor: Any) -> Any:
     """α or β as a Python number, read now, as it may be a view of C."""
     if isinstance(factor, torch.Tensor):
         check_tensor(caller, name, factor)
+    else:
+        refuse_extras(caller, name, factor)
     if isinstance(factor, torch.Tensor | np.ndarray | np.generic):
         if factor.ndim:
             raise TypeError(
