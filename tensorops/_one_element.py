@@ -17,7 +17,27 @@ class OneElement(OneHot, NDArrayOperatorsMixin):
     """An immutable array that is `value` at `index` and zero elsewhere, in O(1) memory.
 
     It is the cotangent of `y[index]`. As an operand or a cotangent, it costs one slice of the
-    other operands.
+    other operands. Reshaping, transposing, conjugating and scaling give a `OneElement`; NumPy's
+    other functions work on its dense form.
+
+    Parameters
+    ----------
+    value : scalar
+        The entry, which gives the dtype.
+    index : int or sequence of int
+        Its place. A negative index counts from the end.
+    shape : int or sequence of int
+        The shape of the array.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tensorops import OneElement
+    >>> e = OneElement(0.5, (1, 0), (2, 3))
+    >>> e.T.index
+    (0, 1)
+    >>> np.array([2.0, 4.0]) @ e
+    array([2., 0., 0.])
     """
 
     __slots__ = ()

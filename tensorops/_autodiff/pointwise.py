@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorops._autodiff.registry import FUNCTIONS, Rule
 from tensorops._ext import calls
-from tensorops._ext.calls import TILE_ELEMENTS, Value, accumulate, array_of
+from tensorops._ext.calls import Value, accumulate, array_of
 from tensorops._ext.tape import apply_rule
 from tensorops._notation.products import plain
 
@@ -16,6 +16,7 @@ PYTHON_NUMBERS = (float, int, complex, bool)
 # From a derivative `d`, and from some of the inputs `x`, `y` and `z` and the result `out`, by name.
 Partial = Callable[..., Any]
 
+TILE_ELEMENTS = 1 << 15  # a partial holds a few temporaries of this size
 _POSITIONS = {"x": 0, "y": 1, "z": 2, "out": -1}
 
 
@@ -56,8 +57,10 @@ class Pointwise(Rule):
         partials: Sequence[Partial],
         pullbacks: Sequence[Partial] = (),
         tiled: bool = True,
+        leaves_gaps: bool = False,
     ) -> None:
-        self.name, self.conjugates, self.tiled = name, not pullbacks, tiled
+        self.name, self.conjugates = name, not pullbacks
+        self.tiled, self.leaves_gaps = tiled, leaves_gaps
         self.forward = [(partial, _positions(partial)) for partial in partials]
         self.reverse = [(partial, _positions(partial)) for partial in pullbacks or partials]
         self._reads: dict[tuple[bool, ...], set[int]] = {}
@@ -85,13 +88,13 @@ class Pointwise(Rule):
         """Go one tile at a time, so that the temporaries stay in cache."""
         if conj:
             partial = _conjugated(partial)
-        if target.size <= TILE_ELEMENTS >= d.size or isinstance(target, Value) or not self.tiled:
+        is_small = target.size <= 4 * TILE_ELEMENTS >= d.size or not (target.size and d.size)
+        if is_small or isinstance(target, Value) or not self.tiled:
             accumulate(self.name, target, _term(partial, d, factors))
             return
         is_narrow_sum = target.size < d.size and target.dtype != wide(target.dtype)
         total = np.zeros(target.shape, wide(target.dtype)) if is_narrow_sum else target
-        shape = np.broadcast_shapes(target.shape, d.shape)
-        for box in calls.tiles(dict(enumerate(shape, -len(shape)))):
+        for box in _slabs(target if target.size > d.size else d):
             term = _term(partial, _tile(d, box), [_tile(x, box) for x in factors])
             accumulate(self.name, _tile(total, box), term)
         if is_narrow_sum:
@@ -114,10 +117,9 @@ def _term(partial: Partial, d: Any, factors: list[Any]) -> Any:
     Other zeros of `d` are multiplied as usual, since `d` has derivatives of its own.
     """
     data = array_of(d)
-    if np.count_nonzero(data) == data.size if data.size < 1024 else not (data == 0).any():
+    if data.size < 1024 and np.count_nonzero(data) == data.size:  # cheaper than the test below
         return partial(d, *factors)
-    with np.errstate(all="ignore"):
-        term = partial(d, *factors)
+    term = _silently(partial, d, factors)
     is_finite = np.isfinite(array_of(term))
     if np.count_nonzero(is_finite) == is_finite.size:
         return term
@@ -125,6 +127,20 @@ def _term(partial: Partial, d: Any, factors: list[Any]) -> Any:
     if (is_used & ~is_finite).any():
         partial(data, *map(array_of, factors))  # for NumPy's warnings, which are due after all
     return np.where(is_used | is_finite, term, 0)
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def _silently(partial: Partial, d: Any, factors: list[Any]) -> Any:
+    return partial(d, *factors)
+
+
+def _slabs(array: np.ndarray) -> Iterable[dict[Any, slice]]:
+    """Boxes that follow the array's memory. Axes count from the end, as they broadcast."""
+    extents, widths, room = dict(enumerate(array.shape, -array.ndim)), {}, TILE_ELEMENTS
+    for axis in sorted(extents, key=lambda axis: abs(array.strides[axis])):
+        widths[axis] = min(extents[axis], room)
+        room //= widths[axis]
+    return calls.boxes(extents, dict(reversed(widths.items())))
 
 
 def _tile(x: Any, box: dict[Any, slice]) -> Any:

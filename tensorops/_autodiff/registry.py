@@ -49,6 +49,8 @@ class Rule:
 class Linear(Rule):
     """A linear function of one array, and its adjoint."""
 
+    leaves_gaps = False
+
     def __init__(
         self, name: str, function: Callable[[Any], Any], adjoint: Callable[[Any], Any]
     ) -> None:

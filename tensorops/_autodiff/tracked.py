@@ -104,10 +104,13 @@ def _comparison(ufunc: np.ufunc, symbol: Operator) -> Any:
     return compare
 
 
-def _missing_operator(name: str) -> Callable[..., Any]:
-    return lambda self, *others: (
-        NotImplemented if any(map(takes_operators, others)) else refuse(name)
-    )
+def _missing_operator(ufunc: np.ufunc) -> tuple[Operator, Operator]:
+    """The ufunc refuses by name, unless the other operand takes over."""
+
+    def forward(self: Value, other: Any) -> Any:
+        return NotImplemented if takes_operators(other) else ufunc(self, other)
+
+    return forward, lambda self, other: ufunc(other, self)
 
 
 def _missing_attribute(name: str) -> property:
@@ -185,10 +188,12 @@ class Tracked(Value):
     __le__ = _comparison(np.less_equal, operator.le)
     __gt__ = _comparison(np.greater, operator.gt)
     __ge__ = _comparison(np.greater_equal, operator.ge)
-    __floordiv__ = __rfloordiv__ = _missing_operator("// (np.floor_divide)")
-    __mod__ = __rmod__ = _missing_operator("% (np.remainder)")
-    __divmod__ = __rdivmod__ = _missing_operator("divmod")
-    __round__ = _missing_operator("round")
+    __floordiv__, __rfloordiv__ = _missing_operator(np.floor_divide)
+    __mod__, __rmod__ = _missing_operator(np.remainder)
+    __divmod__, __rdivmod__ = _missing_operator(np.divmod)
+
+    def __round__(self, ndigits: int | None = None) -> NoReturn:
+        refuse("round")
 
     def __len__(self) -> int:
         return len(self._array)

@@ -272,7 +272,9 @@ class Trial:
 
     def check(self, got, expected, rtol=1e-8, atol=1e-10):
         """The arrays must also be as the program left them."""
-        for array, (want, _) in zip(self.arrays + self.plain, self.finals + self.fixed, strict=True):
+        for array, (want, _) in zip(
+            self.arrays + self.plain, self.finals + self.fixed, strict=True
+        ):
             assert_allclose(array, want, rtol=1e-9, atol=1e-12, err_msg=f"seed {self.seed}")
         assert_allclose(got, expected, rtol=rtol, atol=atol, err_msg=f"seed {self.seed}")
 

@@ -7,14 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from tensorops._autodiff.pointwise import Pointwise, compute, pointwise, with_rule
+from tensorops._autodiff.pointwise import Partial, Pointwise, compute, with_rule
 from tensorops._autodiff.registry import implements
 from tensorops._ext.calls import Value, array_of, as_input, level_of, private_copy
 from tensorops._ext.tape import apply_rule
 from tensorops._notation.products import plain
 
+
+def _choice(name: str, partials: list[Partial]) -> Pointwise:
+    return Pointwise(name, partials, partials, leaves_gaps=True)
+
+
 _SIDES = [lambda d, z: np.where(z, d, 0), lambda d, z: np.where(z, 0, d)]
-_WHERE = Pointwise("where", _SIDES, _SIDES)
+_WHERE = _choice("where", _SIDES)
 
 
 @implements(np.where)
@@ -52,7 +57,7 @@ def _extremum(ufunc: np.ufunc, beats: np.ufunc) -> None:
         lambda d, x, y: _share(d, array_of(x), array_of(y), beats),
         lambda d, x, y: _share(d, array_of(y), array_of(x), beats),
     ]
-    pointwise(ufunc, *partials, pullbacks=partials)
+    implements(ufunc)(with_rule(ufunc, _choice(ufunc.__name__, partials)))
 
 
 _extremum(np.maximum, np.greater)
@@ -69,7 +74,7 @@ _BOUNDS = [
     lambda d, x, y, z: _share(_through_top(d, x, y, z), array_of(y), array_of(x), np.greater),
     lambda d, x, y, z: _share(d, array_of(z), np.maximum(array_of(x), array_of(y)), np.less),
 ]
-_clip = with_rule(np.clip, Pointwise("clip", _BOUNDS, _BOUNDS))
+_clip = with_rule(np.clip, _choice("clip", _BOUNDS))
 
 
 @implements(np.clip, method="clip")

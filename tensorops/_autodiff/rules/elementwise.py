@@ -63,6 +63,8 @@ def _over_squared_radius(d: Any, x: Any, y: Any) -> Any:
 
 
 def _in_base(d: Any, x: Any, y: Any) -> Any:
+    if type(y) in (int, float) and y == 2:
+        return 2 * d * x
     # An exponent of 0 must give 0 and not 0·∞. But a tracked one needs the slope beside 0 as well.
     is_lowered = (y != 0) | (x != 0) if isinstance(y, Value) else y != 0
     slope = y * x ** (y - d.real.dtype.type(1) * is_lowered)

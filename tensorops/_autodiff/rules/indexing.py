@@ -11,49 +11,25 @@ from numpy.lib.array_utils import normalize_axis_index
 from tensorops._autodiff.pointwise import wide
 from tensorops._autodiff.registry import Linear, Rule, implements, take_view
 from tensorops._autodiff.rules.buffers import assign, copy, deliver, fitted, tracked_like
-from tensorops._ext import tape
+from tensorops._autodiff.rules.places import Index, Places, arrays_in, last_visits, read_index
 from tensorops._ext.calls import (
     Value,
     accumulate,
     array_of,
     as_result,
+    as_target,
     level_of,
     new_buffer,
+    overlaps,
     overlaps_itself,
+    private_copy,
 )
-from tensorops._ext.tape import apply_rule
-
-Index = tuple[Any, ...]
-
-_BASIC = frozenset([int, slice, type(None), type(...)])
-
-
-def _read_index(index: Any) -> tuple[Index, bool]:
-    """The index as a tuple, and whether it has no array."""
-    items = index if isinstance(index, tuple) else (index,)
-    if _BASIC.issuperset(map(type, items)):
-        return items, True
-    items = tuple(map(_read_item, items))
-    return items, _BASIC.issuperset(map(type, items))
-
-
-def _read_item(item: Any) -> Any:
-    """Arrays are copied, since the user may change theirs before the pullback reads it."""
-    if type(item) in _BASIC:
-        return item
-    if isinstance(item, Value):
-        raise IndexError("an index must be made of integers or booleans, not of tracked values")
-    if isinstance(item, np.ndarray):
-        return np.array(item, order="C")
-    if hasattr(item, "__index__") and np.ndim(item) == 0 and not isinstance(item, (bool, np.bool)):
-        return operator.index(item)
-    array = np.array(item, order="C")
-    return array if array.size else array.astype(np.intp)
+from tensorops._ext.tape import apply_rule, write_by_rule
 
 
 @implements(method="__getitem__")
 def get_item(a: Value, index: Any) -> Any:
-    index, is_basic = _read_index(index)
+    index, is_basic = read_index(index)
     if not is_basic:
         return _gather(a, index, a._array[index])
     if ... in index:
@@ -66,7 +42,7 @@ def get_item(a: Value, index: Any) -> Any:
 def set_item(a: Value, index: Any, source: Any) -> None:
     if a._is_scalar:
         raise TypeError("a tracked scalar is a snapshot, and cannot be assigned to")
-    index, is_basic = _read_index(index)
+    index, is_basic = read_index(index)
     if is_basic:
         assign(take_view(a, operator.getitem, index if ... in index else (*index, ...)), source)
     else:
@@ -93,7 +69,8 @@ def _gather(a: Value, index: Index, taken: Any) -> Any:
     """Track `taken`, which NumPy has read from a[index]."""
     result = new_buffer(level_of((a,)), np.asarray(taken))
     result._is_scalar = not isinstance(taken, np.ndarray)
-    apply_rule(_Gather(index), (a,), (result,))
+    # As inputs, the index's arrays are compared between the two runs of a checkpoint.
+    apply_rule(_Gather(index), (a, *arrays_in(index)), (result,))
     return result
 
 
@@ -107,8 +84,8 @@ class _Gather(Rule):
         return ()
 
     def pull(self, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
-        (d,), (target,) = cotangents, targets
-        last = _last_visits(target.shape, self.index, d.shape)
+        d, target = cotangents[0], targets[0]
+        last = last_visits(target.shape, self.index, d.shape)
         terms = d if last is None else _pooled(d, last)
         if overlaps_itself(array_of(target)):  # a broadcast view, which cannot be assigned to
             spread = np.zeros_like(target)
@@ -128,8 +105,22 @@ def _scatter(a: Value, index: Index, source: Any) -> None:
         raise TypeError(f"assignment: {source.dtype} cannot be stored in dtype {a.dtype}")
     if not isinstance(source, Value):
         source = np.asarray(source, a.dtype)
-    rule = _Scatter(index, _last_visits(a.shape, index, selection.shape))
-    tape.write_by_rule(rule, (source,), a, rule.write)
+    as_target("assignment", "the target", a)
+    if a.size >= 1024 and 0 < 2 * selection.size <= a.size:
+        places = Places(a.shape, index)
+        if math.prod(places.form) <= max(16, selection.size // 4096):
+            _assign_slices(a, places, source, selection.shape)
+            return
+    rule = _Scatter(index, last_visits(a.shape, index, selection.shape))
+    write_by_rule(rule, (source, *arrays_in(index)), a, rule.write)
+
+
+def _assign_slices(a: Value, places: Places, source: Any, selected: tuple[int, ...]) -> None:
+    """A few places, such as two rows, go one by one. The tape then looks at no more than them."""
+    source = np.broadcast_to(private_copy(source) if overlaps(source, a) else source, selected)
+    for there, here in places.one_by_one():
+        target = get_item(a, there if ... in there else (*there, ...))
+        assign(target, source[(*here, ...)].reshape(target.shape))
 
 
 class _Scatter(Rule):
@@ -141,7 +132,7 @@ class _Scatter(Rule):
         self.index = index
         self.counts = None if last is None else last == np.arange(last.size).reshape(last.shape)
 
-    def write(self, target: Any, source: Any) -> None:
+    def write(self, target: Any, source: Any, *arrays: Any) -> None:
         # NumPy goes through the elements in memory order, which must be the order of `counts`.
         target[self.index] = source if self.counts is None else np.copy(source, "C")
 
@@ -158,47 +149,6 @@ class _Scatter(Rule):
 
     def push(self, tangents: list[Any], targets: list[Any], values: list[Any]) -> None:
         self.write(targets[0], 0 if tangents[0] is None else tangents[0])
-
-
-def _last_visits(shape: tuple[int, ...], index: Index, taken: tuple[int, ...]) -> Any:
-    """For each element taken, the flat position of the last one from the same place.
-
-    None if no place is visited twice. The work follows the size of the index, not of the array.
-    """
-    if not math.prod(taken) or not any(_has_integers(item) for item in index):
-        return None
-    extents, reduced = _without_slices(shape, index)
-    places = np.empty(extents, np.intp)
-    form = places[reduced].shape
-    order = np.arange(math.prod(form)).reshape(form)
-    places[reduced] = order
-    last = places[reduced]
-    if (last == order).all():
-        return None
-    positions = np.arange(math.prod(taken)).reshape(taken)
-    corner = positions[tuple(map(slice, form))]
-    return positions + (corner.ravel()[last] - corner)
-
-
-def _has_integers(item: Any) -> bool:
-    return isinstance(item, np.ndarray) and item.dtype.kind != "b" and item.size > 1
-
-
-def _without_slices(shape: tuple[int, ...], index: Index) -> tuple[list[int], Index]:
-    """The shape and the index, with every axis that no array indexes cut to one element."""
-    widths = [_axes_used(item) for item in index]
-    extents, axis = [1] * len(shape), 0
-    for item, width in zip(index, widths, strict=True):
-        if isinstance(item, np.ndarray):
-            extents[axis : axis + width] = shape[axis : axis + width]
-        axis += len(shape) - sum(widths) if item is ... else width
-    return extents, tuple({int: 0, slice: slice(None)}.get(type(item), item) for item in index)
-
-
-def _axes_used(item: Any) -> int:
-    if isinstance(item, np.ndarray) and item.dtype.kind == "b":
-        return item.ndim
-    return 0 if item is None or item is ... else 1
 
 
 def _pooled(d: Any, last: np.ndarray) -> Any:

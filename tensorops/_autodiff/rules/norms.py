@@ -51,6 +51,7 @@ def _scaled_rule(order: float, axes: Axes) -> Rule:
         [lambda d, x: (d * gradient(x).conjugate()).real],
         [lambda d, x: d * gradient(x)],
         tiled=False,
+        leaves_gaps=np.isinf(order),
     )
 
 

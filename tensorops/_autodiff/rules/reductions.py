@@ -125,7 +125,7 @@ def _extreme_rule(name: str, axes: Axes) -> Rule:
         chosen, count = ties(array_of(x), array_of(out), axes)
         return np.where(chosen, d / count, 0)
 
-    return Pointwise(name, [partial], [partial], tiled=False)
+    return Pointwise(name, [partial], [partial], tiled=False, leaves_gaps=True)
 
 
 def _extreme(name: str, ufunc: np.ufunc) -> Callable[..., Any]:

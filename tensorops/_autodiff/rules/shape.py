@@ -130,7 +130,7 @@ def real(val: Value) -> Any:
 def imag(val: Value) -> Any:
     if val._array.dtype.kind == "c":
         return _part(val, "imag")
-    zero = zeros_like(val)
+    zero = zeros_like(val, order="A")
     zero._array.flags.writeable = False
     zero._is_scalar, zero._is_weak = val._is_scalar, val._is_weak
     return zero
