@@ -1,3 +1,16 @@
-"""Decompositions, solves and the matrix exponential."""
+"""Decompositions, solves and the matrix exponential.
 
-__all__: list[str] = []
+In the formulas, `dx` is a tangent of `x`, and `gx` a cotangent.
+"""
+
+from tensorops._autodiff.rules.linalg import (  # noqa: F401
+    cholesky,
+    determinants,
+    eigh,
+    qr,
+    solves,
+    svd,
+)
+from tensorops._autodiff.rules.linalg.exponential import expm
+
+__all__ = ["expm"]
