@@ -1,85 +1,90 @@
-"""The energy of the 2D Ising model as the derivative of ln Z, by CTMRG and PyTorch's autograd.
+"""The energy and specific heat of the 2D Ising model, as derivatives of ln Z by CTMRG.
 
     python examples/ising_ctmrg.py [--beta 0.4] [--chi 32]
 
 The corner transfer matrix renormalisation group (CTMRG) stands a corner and an edge tensor in for
-the infinite lattice around one site. Every contraction runs on tensorops.
+the infinite lattice around one site. The energy is a `grad` of ln Z. The specific heat is a `jvp`
+of that, through every step of CTMRG, and so needs no memory for them however many there are.
 """
 
 import argparse
 import math
+from typing import Any
 
-import torch
+import numpy as np
 from scipy import integrate, special
 
-from tensorops.adapters.torch import einsum
+from tensorops import einsum, jvp, value_and_grad
 
 MOST_STEPS = 5000
 
 
-def site_tensor(beta: torch.Tensor, spins: tuple[float, float] = (1, 1)) -> torch.Tensor:
+def site_tensor(beta: Any, spins: tuple[float, float] = (1, 1)) -> Any:
     """A spin, summed with these weights, and half of the Boltzmann factor of its four bonds."""
-    even, odd = beta.cosh().sqrt(), beta.sinh().sqrt()
-    half_bond = torch.stack([even, odd, even, -odd]).reshape(2, 2)
-    return einsum("s,su,sl,sd,sr->uldr", beta.new_tensor(spins), *[half_bond] * 4)
+    even, odd = np.sqrt(np.cosh(beta)), np.sqrt(np.sinh(beta))
+    half_bond = np.stack([even, odd, even, -odd]).reshape(2, 2)
+    return einsum("s,su,sl,sd,sr->uldr", np.array(spins, float), *[half_bond] * 4)
 
 
-def grow(
-    corner: torch.Tensor, edge: torch.Tensor, site: torch.Tensor, chi: int
-) -> tuple[torch.Tensor, torch.Tensor]:
+def grow(corner: Any, edge: Any, site: Any, chi: int) -> tuple[Any, Any]:
     """Absorb a row and a column, and keep the `chi` weightiest states."""
     grown = einsum("ab,acu,bel,uldr->cred", corner, edge, edge, site)
-    weights, states = torch.linalg.eigh(grown.reshape(2 * len(corner), -1))
-    kept = weights.abs().argsort(descending=True)[:chi]
+    weights, states = np.linalg.eigh(grown.reshape(2 * len(corner), -1))
+    kept = np.argsort(-abs(weights))[:chi]
     isometry = states[:, kept].reshape(len(corner), 2, -1)
     edge = einsum("alx,abu,uldr,bry->xyd", isometry, edge, site, isometry)
-    edge = edge + edge.transpose(0, 1)  # rounding must not break the lattice's symmetry
-    return torch.diag(weights[kept] / weights.abs().max()), edge / edge.norm()
+    edge = edge + edge.transpose(1, 0, 2)  # rounding must not break the lattice's symmetry
+    return np.diag(weights[kept] / abs(weights).max()), edge / np.linalg.norm(edge)
 
 
-def environment(beta: torch.Tensor, chi: int) -> tuple[torch.Tensor, torch.Tensor]:
+def environment(beta: Any, chi: int) -> tuple[Any, Any]:
     # A boundary of up spins picks one of the two ordered states at low temperature.
     boundary = site_tensor(beta, spins=(1, 0))
-    corner, edge, site = boundary[0, 0], boundary[0], site_tensor(beta)
+    corner, edge, site = boundary[0, 0], boundary[0].transpose(0, 2, 1), site_tensor(beta)
     for step in range(1, MOST_STEPS + 1):
-        before = corner.abs()
+        before = abs(corner)
         corner, edge = grow(corner, edge, site, chi)
-        change = (corner.abs() - before).norm() if corner.shape == before.shape else math.inf
+        change = np.linalg.norm(abs(corner) - before) if corner.shape == before.shape else math.inf
         if step % 50 == 0:
-            print(f"step {step:4}: the corner changed by {change:.1e}")
-        if change < 1e-11:
+            print(f"step {step:4}: the corner changed by {change:.1e}", flush=True)
+        if change < 1e-12:
             return corner, edge
     print(f"not converged after {MOST_STEPS} steps")
     return corner, edge
 
 
-def log_z_per_site(corner: torch.Tensor, edge: torch.Tensor, site: torch.Tensor) -> torch.Tensor:
+def log_z_per_site(beta: Any, corner: Any, edge: Any) -> Any:
     side = einsum("ab,bcl,cd->adl", corner, edge, corner)
-    with_site = einsum("abl,acu,uldr,bed,cer->", side, edge, site, edge, side)
+    with_site = einsum("abl,acu,uldr,bed,cer->", side, edge, site_tensor(beta), edge, side)
     with_edges = einsum("abl,abl->", side, side)
     corners_only = einsum("ab,bc,cd,da->", *[corner] * 4)
-    return torch.log(with_site * corners_only / with_edges**2)
+    return np.log(with_site * corners_only / with_edges**2)
 
 
-def solve(inverse_temperature: float, chi: int) -> tuple[float, float]:
-    """ln Z and the energy, per site."""
-    beta = torch.tensor(inverse_temperature, dtype=torch.float64, requires_grad=True)
-    # ln Z is stationary in the converged corner and edge, so they add nothing to its derivative.
-    corner, edge = environment(beta.detach(), chi)
-    log_z = log_z_per_site(corner, edge, site_tensor(beta))
-    (slope,) = torch.autograd.grad(log_z, beta)
-    return log_z.item(), -slope.item()
+def solve(beta: float, chi: int) -> tuple[float, float, float]:
+    """ln Z, the energy and the specific heat, per site."""
+
+    def log_z_and_slope(beta: Any) -> tuple[Any, Any]:
+        # ln Z is stationary in the converged corner and edge, so they add nothing to its slope.
+        # They do add to the slope's own derivative.
+        return value_and_grad(log_z_per_site)(beta, *environment(beta, chi))
+
+    (log_z, slope), (_, curvature) = jvp(log_z_and_slope, (beta,), (1.0,))
+    return float(log_z), float(-slope), float(beta**2 * curvature)
 
 
-def onsager(beta: float) -> tuple[float, float]:
-    """The exact ln Z and energy, per site."""
+def onsager(beta: float) -> tuple[float, float, float]:
+    """The exact ln Z, energy and specific heat, per site."""
     cosh, tanh = math.cosh(2 * beta), math.tanh(2 * beta)
-    m = min((2 * tanh / cosh) ** 2, 1 - 1e-16)
+    m, skew = min((2 * tanh / cosh) ** 2, 1 - 1e-16), 2 * tanh**2 - 1
     integral, _ = integrate.quad(
         lambda t: math.log((1 + math.sqrt(1 - m * math.sin(t) ** 2)) / 2), 0, math.pi / 2
     )
-    energy = -(1 + 2 / math.pi * (2 * tanh**2 - 1) * special.ellipk(m)) / tanh
-    return math.log(2 * cosh) + integral / math.pi, energy
+    first, second = special.ellipk(m), special.ellipe(m)
+    bracket = math.pi / 2 + skew * first
+    energy = -2 / math.pi * bracket / tanh
+    heat = 4 / math.pi * (beta / tanh) ** 2 * (first - second - (1 - tanh**2) * bracket)
+    return math.log(2 * cosh) + integral / math.pi, energy, heat
 
 
 def main() -> None:
@@ -90,7 +95,7 @@ def main() -> None:
     if not (options.beta > 0 and options.chi > 0):
         parser.error("--beta and --chi must be positive")
     results = zip(solve(options.beta, options.chi), onsager(options.beta), strict=True)
-    for name, (ours, exact) in zip(("ln Z/N", "E/N"), results, strict=True):
+    for name, (ours, exact) in zip(("ln Z/N", "E/N", "C/N"), results, strict=True):
         print(
             f"{name:>6} = {ours:15.12f}   Onsager: {exact:15.12f}   error {abs(ours - exact):.0e}"
         )
