@@ -219,12 +219,13 @@ class Program:
         """A stretch that can be run again. It gets at the buffers through its closure."""
         seed, buffers = self.rng.integers(2**32), list(self.buffers)
 
-        def stretch(scalars):
-            inner = Program(self.on, seed, buffers, self.constants, scalars)
+        def stretch(scalars, constants):
+            inner = Program(self.on, seed, buffers, constants, scalars)
             inner.run(depth)
             return inner.buffers, inner.scalars
 
-        self.buffers, self.scalars = map(list, self.on.segment(stretch)(self.scalars))
+        results = self.on.segment(stretch)(self.scalars, self.constants)
+        self.buffers, self.scalars = map(list, results)
 
 
 class Trial:

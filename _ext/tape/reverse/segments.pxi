@@ -123,18 +123,18 @@ cdef class Segment(Record):
             if touched.saved.key is None  # it has moved to a copy
         ] + [(touched.view, touched.old) for touched in reversed(self.overwritten)]
         cdef list present = [(view, private_copy(view)) for view, _ in changes]
+        cdef dict is_active = swap_activity(self.was_active)
         try:
             put_back(changes)
             self.pull_second_run()
         finally:
+            swap_activity(is_active)
             put_back(present)
         return True
 
     cdef int pull_second_run(self) except -1:
         cdef Buffer buffer, twin
         cdef Keeper keeper = Keeper()
-        for buffer, active in self.was_active.items():
-            buffer.active = active
         cdef Run second = self.tape.run_again(self.function, keeper)
         if not second.agrees(self.first):
             raise RuntimeError(
@@ -150,6 +150,14 @@ cdef class Segment(Record):
         if self.tape.check:
             verify_all(keeper)
         return pull_all(keeper, keeper.log)
+
+
+cdef dict swap_activity(dict flags):
+    cdef Buffer buffer
+    cdef dict previous = {}
+    for buffer, flag in flags.items():
+        previous[buffer], buffer.active = buffer.active, flag
+    return previous
 
 
 cdef int put_back(list changes) except -1:
