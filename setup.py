@@ -29,6 +29,8 @@ C_SOURCES = {"core": sorted([*SOURCES.glob("kernels/variants/*.c"), *SOURCES.glo
 # straight-line code would only move their address arithmetic into the vector registers.
 FLAGS = ["-O2", "-g0", "-ffp-contract=fast", "-ftree-vectorize", "-fno-tree-slp-vectorize"]
 FLAGS += ["-fvisibility=hidden", "-fno-plt"]
+# Some Pythons ask for link-time optimisation, which compiles everything again, on one core.
+FLAGS += ["-fno-lto"]
 LINK_FLAGS = []
 if SANITIZE:
     LINK_FLAGS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
