@@ -128,3 +128,45 @@ def test_an_output_never_aliases_an_input_on_or_off_a_tape():
         return (x + y).sum()
 
     assert f(np.ones(2)) == to.value_and_grad(f)(np.ones(2))[0] == 6
+
+
+@to.custom_vjp
+def spoil(x, y):
+    y *= 2
+    return x.sum(), lambda dz: (dz * np.ones_like(x), None)
+
+
+def test_a_rule_that_overwrites_an_argument_does_so_on_a_tape_too():
+    def f(x, y):
+        return spoil(x, y) * 0 + y.sum()
+
+    assert to.value_and_grad(f)(np.ones(3), np.ones(3))[0] == f(np.ones(3), np.ones(3)) == 6
+    with pytest.raises(TypeError, match="overwrote an argument"):
+        to.grad(f, (0, 1))(np.ones(3), np.ones(3))
+    assert_array_equal(to.grad(spoil, (0, 1))(np.ones(2), np.ones(2)), [[1, 1], [0, 0]])
+    other_half = to.grad(lambda x: spoil(x[:1], x[1:]) + x[0])
+    assert_array_equal(other_half(np.ones(2)), [2, 0])
+
+
+@to.custom_vjp
+def exp(x):
+    y = np.exp(x)
+    return y, lambda dy: (dy * y,)
+
+
+@pytest.mark.parametrize("f", [exp, lambda x: x * exp(x)])
+def test_there_is_one_reverse_derivative(f):
+    for more in (
+        lambda: to.grad(to.grad(f))(1.0),
+        lambda: to.jvp(to.grad(f), (1.0,), (1.0,)),
+        lambda: to.jvp(f, (1.0,), (1.0,)),
+        lambda: to.grad(lambda dy: to.vjp(f, 1.0)[1](dy)[0])(1.0),
+    ):
+        with pytest.raises(TypeError, match="one reverse derivative"):
+            more()
+
+
+def test_nesting_is_allowed_where_no_more_is_needed():
+    assert to.grad(lambda x: to.value_and_grad(exp)(x)[0])(0.0) == 1
+    assert to.grad(lambda x: x * to.grad(exp)(0.0))(5.0) == 1
+    assert to.jvp(lambda x: x * exp(0.0), (2.0,), (1.0,)) == (2, 1)
