@@ -109,6 +109,9 @@ cdef class Tracker(Level):
                 self.claims.note_untracked_read(array_of(operand))
         return 0
 
+    cdef int note_use(self, object operand) except -1:
+        return self.note_read(operand, False)
+
     cdef int observe(self, object target) except -1:
         return 0 if self.is_replaying else self.claims.note_untracked_write(array_of(target))
 
@@ -179,6 +182,16 @@ def is_active(operand) -> bool:
             return True
         operand = (<Value>operand)._primal
     return False
+
+
+def note_use(Tracker level, operand) -> None:
+    """Tell `level` and those below of a read that no update or rule shows.
+
+    Such are a constant that is added, and a value that is compared.
+    """
+    while level is not None:
+        level.note_use(operand)
+        operand, level = level.unwrap(operand), level.below
 
 
 def untracked_view(Value value not None):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorops._autodiff.boundary import tracked_leaves
 from tensorops._autodiff.trees import find_leaves, with_new_branches
-from tensorops._ext.calls import Value, hooks
+from tensorops._ext.calls import hooks
 from tensorops._ext.tape import Tape, checksum
 
 Arguments = ParamSpec("Arguments")
@@ -63,13 +63,12 @@ def _call(tape: Tape, f: Callable[..., Result], args: Any, kwargs: Any) -> Resul
 
 
 def _first_run(tape: Tape, f: Callable[..., Result], args: Any, kwargs: Any) -> Result:
-    """NumPy may read any argument and write the plain ones, where the tape does not see it."""
-    leaves = [leaf for _, leaf in find_leaves((np.ndarray, Value), "", (args, kwargs))]
-    arrays = [np.asarray(x).view() for x in leaves if not isinstance(x, Value)]
-    arrays = [x for x in arrays if not x.dtype.hasobject]
+    """NumPy may read and write the plain arguments, where the tape does not see it."""
+    leaves = find_leaves((np.ndarray,), "", (args, kwargs))
+    arrays = [np.asarray(x).view() for _, x in leaves if not x.dtype.hasobject]
     before = [(x, x.copy("K"), checksum(x)) for x in arrays if x.flags.writeable]
-    for leaf in (*arrays, *[x for x in leaves if isinstance(x, Value)]):
-        tape.note_input(leaf)
+    for array in arrays:
+        tape.note_input(array)
     try:
         return _call(tape, f, args, kwargs)
     finally:

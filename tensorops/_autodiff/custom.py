@@ -185,6 +185,9 @@ class _UserRule(_NoDerivative):
                     f"but input {i} has shape {target.shape}"
                 )
             if sources:
-                gradient = new_buffer(level_of(sources), np.array(gradient) + 0.0)
+                gradient = new_buffer(
+                    level_of(sources),
+                    np.array(gradient, target.dtype if np.isrealobj(gradient) else None),
+                )
                 apply_rule(_NoDerivative(name, _ONE_DERIVATIVE), sources, [gradient])
             accumulate(name, target, gradient)

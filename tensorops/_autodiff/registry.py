@@ -8,7 +8,7 @@ An entry is a function with NumPy's signature. It is written in one of three way
 A test takes every entry through every mode, and fails if tests/autodiff has no case for one.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from tensorops._ext.calls import Value, accumulate, level_of, private_copy, view_of
@@ -30,6 +30,7 @@ class Rule:
     """
 
     name: str
+    settings: Hashable = ()  # what else than its inputs a checkpoint's two runs must agree on
     is_foreign = False  # whether `pull` runs the user's code
     leaves_gaps = True  # whether the outputs may ignore some entries of an input, as `max` does
 

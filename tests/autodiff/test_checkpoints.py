@@ -36,6 +36,19 @@ def test_captured_values_and_values_that_escape():
     assert grad(f)(2.0) == 12
 
 
+def test_values_that_are_only_compared_or_added_are_kept_too():
+    c = np.ones(2)
+
+    def f(x):
+        signs = x - 1
+        y = checkpoint(lambda: np.where(signs > 0, x + c, 0) ** 2)()
+        signs *= -1
+        to.tensoradd_(c, c, (0,))
+        return y.sum()
+
+    assert_array_equal(grad(f)(np.array([0.0, 2.0])), [0, 6])
+
+
 def test_containers_may_be_rearranged():
     @checkpoint
     def step(state, *, extra):
@@ -49,7 +62,9 @@ def test_containers_may_be_rearranged():
     assert grad(f)(3.0) == 6
 
 
-@pytest.mark.parametrize("double", [lambda c: c.__imul__(2), lambda c: to.einsum_(c, "i->i", 2 * c)])
+@pytest.mark.parametrize(
+    "double", [lambda c: c.__imul__(2), lambda c: to.einsum_(c, "i->i", 2 * c)]
+)
 def test_a_plain_argument_is_overwritten_once(double):
     step, c = checkpoint(lambda x, c: x * double(c)), np.ones(2)
     assert_array_equal(grad(lambda x: step(step(x, c), c).sum())(np.ones(2)), 8)
@@ -79,7 +94,6 @@ noisy = to.custom_vjp(lambda x, factors: (x * next(factors), lambda dy: (dy, Non
         lambda x, draws: (x - 1) * next(draws),
         lambda x, draws: (x - 1) * np.array([1e30, next(draws), 1, 1, 1, 1]),
         lambda x, draws: x[next(draws)] * 1,
-        lambda x, draws: x[next(draws), ...],
         lambda x, draws: x[[next(draws)]],
         lambda x, draws: x ** next(draws),
         lambda x, draws: np.sqrt(x) if next(draws) == 3 else x * x,

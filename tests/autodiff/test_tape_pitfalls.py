@@ -141,7 +141,7 @@ def test_many_overlapping_views_of_one_array(seed):
 
         def view():
             cuts = [slice(rng.integers(n), None, rng.integers(1, 4)) for n in x.shape]
-            return x[tuple(cut if rng.random() < 0.5 else cut.start for cut in cuts)]
+            return x[(*[cut if rng.random() < 0.5 else cut.start for cut in cuts], ...)]
 
         for _ in range(150):
             part = view()

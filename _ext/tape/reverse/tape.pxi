@@ -42,7 +42,7 @@ cdef class Tape(Tracker):
         if self.check and not (<Slot>value.slot).buffer.exposed:
             self.keeper.seal((<Slot>value.slot).buffer.outline)
         Tracker.expose(self, value)
-        self.read(value, False, False)
+        self.note_use(value)
         for run in self.runs:
             run.is_rough = True
         return 0
@@ -74,6 +74,10 @@ cdef class Tape(Tracker):
             self.tell_runs(operand)
             self.note_input(operand)
         return self.keep(operand, differentiated) if needed else None
+
+    cdef int note_use(self, object operand) except -1:
+        self.read(operand, False, False)
+        return 0
 
     cdef Saved keep(self, operand, bint is_verified):
         """`is_verified` says that it has just been read with its derivative."""
@@ -198,7 +202,7 @@ cdef class Tape(Tracker):
                 operand = operands[i]
                 record.values[i] = self.keep(operand, False) if has_memory(operand) else operand
             self.may_fail = True
-            self.append(record, rule.name if self.runs else None)
+            self.append(record, (rule.name, rule.settings) if self.runs else None)
         if self.runs and rule.is_foreign:
             for operand in outputs:
                 self.note_result(operand)
@@ -237,7 +241,7 @@ cdef class Tape(Tracker):
     cpdef int note_result(self, result) except -1:
         cdef Run run
         if self.buffer_of(result) is not None:
-            self.read(result, False, False)
+            self.note_use(result)
             for run in self.runs:
                 run.note_roughly(array_of(result))
         return 0
