@@ -76,8 +76,12 @@ def _shaped_as(expected: Any, result: Any) -> Any:
     if not isinstance(expected, np.matrix):
         return result
     view = result.reshape(expected.shape)
-    if not isinstance(view, Value):
-        return np.asmatrix(view)
+    return as_matrix(view) if isinstance(view, Value) else view.view(np.matrix)
+
+
+def as_matrix(value: Value) -> Any:
+    """A view of a tracked 2-d array that acts as an `np.matrix`."""
+    view = view_of(value, value._array)
     view.__class__ = _matrix_type(type(view))
     return view
 

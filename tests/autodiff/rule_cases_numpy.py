@@ -15,7 +15,7 @@ ELEMENTWISE = [
     "(-2) ** (x + 0j) / 100", "np.minimum(x[:, :1], y)", "np.maximum(x, 0)", "np.minimum(K, x)",
     "np.clip(x, -0.5, 0.5)", "x.clip(y[0], y[1] + 1)", "x.clip(max=0.3)", "np.clip(x, 0, None)",
     "np.clip(K, x, 1)", "np.clip(x, -1, 1, out=y)", "x.clip(y, K, dtype=complex)", "1 / x[0, 0]",
-    "np.sin(x, out=x)", "np.exp(x[0], out=y)", "np.add(x, y, dtype=complex)",
+    "K.clip(x, y + 1)", "np.sin(x, out=x)", "np.exp(x[0], out=y)", "np.add(x, y, dtype=complex)",
     "np.multiply(x.T, 2, order='C')", "np.cos(x, order='F')", "np.cos(x.T, order='A')",
     "np.add(x, x, x, casting='no')", "np.subtract(x, K, out=x)", "x *= x; x", "x /= x[0, 0]; x",
     "np.sign(x.real) * x", "s = np.sign(x.real); s += y.real; s", "np.where(M, x, y[0])",
@@ -79,6 +79,7 @@ BUFFERS = [
     "np.array([x[0], K[0], (1, 2, y[0, 0])], like=x)", "np.array(x, like=x)",
     "np.array(x, copy=None, ndmin=3, like=x)", "np.array(K, like=x)",
     "np.array([v, w], complex, ndmin=3, order='F', like=v)", "np.array(x[0, 0], like=x)",
+    "np.array([[0, 1], [1, 0]], like=x) @ x[:2]", "np.concatenate([[v[1], 1], w])",
     "np.copy(t)", "t.copy()", "x[0, 0].copy()", "import copy; copy.copy(t), copy.deepcopy(x)",
 ]
 INDEXING = [
@@ -97,7 +98,8 @@ INDEXING = [
     "t[[0, 1, 0], :, [3, 3, -1]] = t[0, :, :3] ** 2; t",
     "x[np.ix_([0, 0], [1, 1])] = x[1:, 1:].T; x", "r = x * x; x[[1], [2]] = 5; r",
     "i = np.array([0, 1]); x[i] = 2 * x[2]; i += 1; x",
-    "r = np.zeros_like(x); r[M] = x[M]; M[...] = True; r", "x.T[::-1][M] = x[:1, 0] ** 2; x", "x[[]] = 1; x", "x.real[M] = x.imag[M]; x",
+    "r = np.zeros_like(x); r[M] = x[M]; M[...] = True; r", "x.T[::-1][M] = x[:1, 0] ** 2; x",
+    "x[0] = [x[1, 1], 2, x[0, 0]]; x", "x[[]] = 1; x", "x.real[M] = x.imag[M]; x",
 ]
 REDUCTIONS = [
     *(

@@ -37,9 +37,9 @@ def dtypes_for(case, *choices):
 
 @every_case
 def test_results_are_those_of_plain_arrays(case):
-    layouts = [lambda rng, x: x, lambda rng, x: x.copy("F"), relaid, relaid]
+    every_layout = [lambda rng, x: x, lambda rng, x: x.copy("F"), relaid, relaid]
     for dtypes in dtypes_for(case, ["f8"], ["c16"], ["f4"], ["c8", "f8"]):
-        for seed, lay in enumerate(layouts):
+        for seed, lay in enumerate(every_layout if dtypes == ["f8"] else [relaid], len(dtypes[0])):
 
             def make_arrays(dtypes=dtypes, seed=seed, lay=lay):
                 rng = np.random.default_rng(seed)

@@ -81,8 +81,9 @@ def divide(a: Any, b: Any) -> Any:
 
 def _has_reciprocal(divisor: Any, dtype: np.dtype) -> bool:
     """Whether 1/divisor is well inside the dtype's range, so that a product can stand in."""
+    number = divisor if type(divisor) in PYTHON_NUMBERS else complex(divisor)
     limit = _LIMITS[dtype.char]
-    return 1 / limit < abs(divisor if type(divisor) in PYTHON_NUMBERS else complex(divisor)) < limit
+    return 1 / limit < abs(number.real) + abs(number.imag) < limit
 
 
 def _reciprocal(divisor: Any, dtype: np.dtype) -> Any:
@@ -100,10 +101,8 @@ def _add_in_place(ufunc: np.ufunc, target: Value, other: Any) -> None:
 def _scale_in_place(ufunc: np.ufunc, target: Value, other: Any) -> None:
     data, caller = target._array, ufunc.__name__
     factor = other = read_operand(caller, other)
-    divisor = array_of(other)
-    if ufunc is np.divide and (
-        getattr(divisor, "ndim", 0) or not _has_reciprocal(divisor, data.dtype)
-    ):
+    is_scalar = _is_number(other) or not other.ndim
+    if ufunc is np.divide and not (is_scalar and _has_reciprocal(array_of(other), data.dtype)):
         store(caller, target, divide(target, other))
         return
     if ufunc is np.divide and _is_number(other):

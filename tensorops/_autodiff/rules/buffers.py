@@ -92,6 +92,8 @@ def _array(like: Value, object: Any, dtype: Any = None, **options: Any) -> Any:
             data = data.copy("K")  # a tracked array never shares the memory of a plain one
         elif np.may_share_memory(data, object._array):
             return take_view(object, np.array, dtype, **options)
+    if not leaves and data.dtype.kind in "iu":
+        return data
     result = adopt(level_of([like, *[leaf for _, leaf in leaves]]), np.asarray(data))
     for index, leaf in leaves:
         link("array", result, leaf, (0,) * (data.ndim - len(index) - leaf.ndim) + index)
@@ -99,6 +101,17 @@ def _array(like: Value, object: Any, dtype: Any = None, **options: Any) -> Any:
 
 
 CREATORS[np.array] = _array
+
+
+def as_array(caller: str, name: str, value: Any) -> Any:
+    """`as_operand`, where lists may hold tracked values."""
+    try:
+        return as_operand(caller, name, value)
+    except TypeError:
+        leaf = next((leaf for _, leaf in _tracked_leaves(value, ())), None)
+        if leaf is None:
+            raise
+    return _array(leaf, value)
 
 
 def _tracked_leaves(nest: Any, index: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Value]]:
@@ -179,7 +192,7 @@ def as_source(caller: str, name: str, source: Any, dtype: np.dtype) -> Any:
     """A Python number takes the target's precision, which also keeps integers on the fast path."""
     if type(source) in PYTHON_NUMBERS:
         return np.asarray(source, np.result_type(dtype, source))
-    return as_operand(caller, name, source)
+    return as_array(caller, name, source)
 
 
 def fitted(source: Any, place: np.ndarray, dtype: np.dtype) -> Any:

@@ -37,12 +37,16 @@ def where(condition: Any, *choices: Any) -> Any:
 
 @implements(np.triu)
 def triu(m: Value, k: int = 0) -> Any:
-    return where(np.tri(*m.shape[-2:], k=k - 1, dtype=bool), np.zeros(1, m.dtype), m)
+    return where(_lower(m, k - 1), np.zeros(1, m.dtype), m)
 
 
 @implements(np.tril)
 def tril(m: Value, k: int = 0) -> Any:
-    return where(np.tri(*m.shape[-2:], k=k, dtype=bool), m, np.zeros(1, m.dtype))
+    return where(_lower(m, k), m, np.zeros(1, m.dtype))
+
+
+def _lower(m: Value, k: int) -> np.ndarray:
+    return np.tri(m.shape[-2:][0], m.shape[-1], k, dtype=bool)
 
 
 def _share(d: Any, own: Any, other: Any, beats: np.ufunc) -> Any:
@@ -75,6 +79,7 @@ _BOUNDS = [
     lambda d, x, y, z: _share(d, array_of(z), np.maximum(array_of(x), array_of(y)), np.less),
 ]
 _clip = with_rule(np.clip, _choice("clip", _BOUNDS))
+implements(np._core.umath.clip)(_clip)  # the ufunc that `plain.clip(tracked, tracked)` calls
 
 
 @implements(np.clip, method="clip")

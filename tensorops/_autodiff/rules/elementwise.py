@@ -1,6 +1,7 @@
 """The nonlinear ufuncs, each by its derivative."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ pointwise(np.tanh, lambda d, x: d * _sech_squared(x))
 pointwise(np.arcsin, lambda d, x: d / _cos_of_arcsin(x))
 pointwise(np.arccos, lambda d, x: -d / _cos_of_arcsin(x))
 pointwise(np.arctan, lambda d, x: d / (1 + x * x))
-pointwise(np.hypot, lambda d, x, out: d * _over(x, out), lambda d, y, out: d * _over(y, out))
+pointwise(np.hypot, lambda d, x, out: d * over(x, out), lambda d, y, out: d * over(y, out))
 pointwise(
     np.arctan2,
     lambda d, x, y: _over_squared_radius(d, y, x),
@@ -41,7 +42,7 @@ pointwise(
 pointwise(np.power, lambda d, x, y: _in_base(d, x, y), lambda d, x, out: _in_exponent(d, x, out))
 
 
-def _over(x: Any, length: Any) -> Any:
+def over(x: Any, length: Any) -> Any:
     """x / length, which is to be 0 where both are."""
     return x / (length + (length == 0))
 
@@ -59,7 +60,7 @@ def _cos_of_arcsin(x: Any) -> Any:
 
 def _over_squared_radius(d: Any, x: Any, y: Any) -> Any:
     radius = np.hypot(x, y)
-    return _over(d * _over(x, radius), radius)
+    return over(d * over(x, radius), radius)
 
 
 def _in_base(d: Any, x: Any, y: Any) -> Any:
@@ -68,7 +69,7 @@ def _in_base(d: Any, x: Any, y: Any) -> Any:
     # An exponent of 0 must give 0 and not 0·∞. But a tracked one needs the slope beside 0 as well.
     is_lowered = (y != 0) | (x != 0) if isinstance(y, Value) else y != 0
     slope = y * x ** (y - d.real.dtype.type(1) * is_lowered)
-    return scaled(d, slope) if isinstance(slope, Value) else d * slope
+    return _scaled(d, slope) if isinstance(slope, Value) else d * slope
 
 
 def _in_exponent(d: Any, x: Any, out: Any) -> Any:
@@ -81,15 +82,15 @@ def _zero_or_product(d: Any, slope: Any) -> Any:
 
 
 # d·slope, where a zero in `d` also hides an infinite derivative of the slope, as of x^1.5 at 0.
-scaled = with_rule(
-    _zero_or_product, Pointwise("power", [lambda d, y: scaled(d, y), lambda d, x: scaled(x, d)])
+_scaled: Callable[[Any, Any], Any] = with_rule(
+    _zero_or_product, Pointwise("power", [lambda d, y: _scaled(d, y), lambda d, x: _scaled(x, d)])
 )
 
 
 def _turn(d: Any, x: Any) -> Any:
     """Only the part of `d` across x turns x/|x|. As a real map, this is its own adjoint."""
     unit = np.sign(x)
-    return 1j * unit * _over((d * unit.conjugate()).imag, abs(x))
+    return 1j * unit * over((d * unit.conjugate()).imag, abs(x))
 
 
 _complex_sign = with_rule(np.sign, Pointwise("sign", [_turn], [_turn]))
@@ -102,5 +103,5 @@ def sign(x: Any) -> Any:
 
 @implements(np.angle)
 def angle(z: Value, deg: bool = False) -> Any:
-    radians = np.arctan2(z.imag, z.real)
+    radians = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
     return radians * (180 / np.pi) if deg else radians

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from tensorops._autodiff.pointwise import wide
 from tensorops._autodiff.registry import Linear, Rule, implements, take_view
-from tensorops._autodiff.rules.buffers import assign, copy, deliver, fitted, tracked_like
+from tensorops._autodiff.rules.buffers import assign, deliver, fitted, tracked_like
 from tensorops._autodiff.rules.places import Index, Places, arrays_in, last_visits, read_index
 from tensorops._ext.calls import (
     Value,
@@ -19,6 +19,7 @@ from tensorops._ext.calls import (
     as_result,
     as_target,
     level_of,
+    link_elements,
     new_buffer,
     overlaps,
     overlaps_itself,
@@ -35,7 +36,11 @@ def get_item(a: Value, index: Any) -> Any:
     if ... in index:
         return take_view(a, operator.getitem, index)
     view = take_view(a, operator.getitem, (*index, ...))
-    return view if view._array.ndim else as_result(copy(view))
+    if view._array.ndim:
+        return view
+    scalar = new_buffer(level_of((a,)), np.array(view._array[()]))
+    link_elements("indexing", scalar, view, None, 1, 0)
+    return as_result(scalar)
 
 
 @implements(method="__setitem__")
@@ -56,8 +61,9 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
     a = a if a.ndim else a.reshape(1)
     axis = None if axis is None else normalize_axis_index(axis, a.ndim)
     count = max(a.size if axis is None else a.shape[axis], 1)
-    places = np.array(indices, np.intp, order="C")
-    places = np.asarray(places.clip(0, count - 1) if mode == "clip" else places % count)
+    given, mode = np.asarray(indices, np.intp), "wrap" if mode in ("raise", None) else mode
+    places = np.ravel_multi_index((given.ravel(),), (count,), mode).reshape(given.shape)
+    index: Index
     if axis is None:
         index = tuple(x.reshape(places.shape) for x in np.unravel_index(places.ravel(), a.shape))
     else:

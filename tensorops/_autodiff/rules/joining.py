@@ -7,14 +7,18 @@ import numpy as np
 
 from tensorops._autodiff.pointwise import read_operand
 from tensorops._autodiff.registry import implements, refuse
-from tensorops._autodiff.rules.buffers import adopt, deliver, link
+from tensorops._autodiff.rules.buffers import adopt, as_array, deliver, link
 from tensorops._ext.calls import Value, level_of
 from tensorops._notation.products import plain
 
 
+def _read_piece(caller: str, x: Any) -> Any:
+    return as_array(caller, "a piece", x) if type(x) in (list, tuple) else read_operand(caller, x)
+
+
 def _join(function: Any, arrays: Any, axis: Any, out: Any, options: Any) -> tuple[list[Any], Any]:
     """The pieces, and the result as a constant."""
-    pieces = [read_operand(function.__name__, x) for x in arrays]
+    pieces = [_read_piece(function.__name__, x) for x in arrays]
     if out is not None:
         if options.get("dtype") is not None:
             raise TypeError(f"{function.__name__}: give out or dtype, but not both")
@@ -58,7 +62,7 @@ def hstack(tup: Any, **options: Any) -> Any:
 
 def _with_rank(x: Any, rank: int) -> Any:
     """With enough leading axes of size 1."""
-    x = read_operand("stack", x)
+    x = _read_piece("stack", x)
     return np.reshape(x, (1,) * (rank - np.ndim(x)) + np.shape(x))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tensorops._autodiff.pointwise import Pointwise, wide
 from tensorops._autodiff.registry import Rule, implements, refuse
+from tensorops._autodiff.rules.elementwise import over
 from tensorops._autodiff.rules.reductions import Axes, reduced, reduced_axes, ties
 from tensorops._ext.calls import Value, array_of, as_result, level_of, new_buffer
 
@@ -16,8 +17,8 @@ _SHORTEST = {code: np.sqrt(np.finfo(code).tiny / np.finfo(code).eps).item() for 
 
 _LENGTH = Pointwise(
     "norm",
-    [lambda d, x, out: (d * (x / out).conjugate()).real],
-    [lambda d, x, out: d * (x / out)],
+    [lambda d, x, out: (d * over(x, out).conjugate()).real],
+    [lambda d, x, out: d * over(x, out)],
 )
 
 
@@ -33,11 +34,14 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
     order = 2 if ord is None or isinstance(ord, str) else float(ord)
     if order == 0:  # a count
         return as_result(new_buffer(level_of((x,)), kept if keepdims else kept.squeeze(axes)))
-    rule = _LENGTH if order == 2 and _is_in_range(kept) else _scaled_rule(order, axes)
+    is_plain = order == 2 and _is_in_range(kept, x._array, axes)
+    rule = _LENGTH if is_plain else _scaled_rule(order, axes)
     return reduced(rule, x, kept, axes, keepdims)
 
 
-def _is_in_range(lengths: np.ndarray) -> bool:
+def _is_in_range(lengths: np.ndarray, x: np.ndarray, axes: Axes) -> bool:
+    if np.count_nonzero(lengths) < lengths.size:  # those of zero vectors are exact
+        lengths = lengths[x.any(axes, keepdims=True)]
     shortest = _SHORTEST[lengths.dtype.char]
     values = lengths.ravel().tolist() if lengths.size < 32 else (lengths.min(), lengths.max())
     return all(shortest < value < np.inf for value in values)

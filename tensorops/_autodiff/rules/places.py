@@ -64,7 +64,9 @@ class Places:
                 self.coordinates += item.nonzero() if item.dtype.kind == "b" else [item]
                 self.spans += shape[axis : axis + width]
             axis += len(shape) - sum(self.widths) if item is ... else width
-        narrowed = tuple({int: 0, slice: slice(None)}.get(type(item), item) for item in index)
+        narrowed: Index = tuple(
+            {int: 0, slice: slice(None)}.get(type(item), item) for item in index
+        )
         self.form = np.broadcast_to(False, extents)[narrowed].shape
 
     def one_by_one(self) -> Iterator[tuple[Index, Index]]:
@@ -84,7 +86,7 @@ def last_visits(shape: tuple[int, ...], index: Index, selected: tuple[int, ...])
     None if no place is visited twice.
     """
     may_repeat = any(item.dtype.kind != "b" and item.size > 1 for item in arrays_in(index))
-    if not (may_repeat and math.prod(selected)):
+    if not may_repeat or 0 in selected:
         return None
     places = Places(shape, index)
     keys = np.ravel_multi_index(places.coordinates, places.spans, "wrap").ravel()

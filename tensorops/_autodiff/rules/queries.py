@@ -33,6 +33,7 @@ def _of_elements(function: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
+_function: Any
 for _function in (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj):
     FUNCTIONS[_function] = _of_form(_function)
 for _function in (*PREDICATES, np.isclose, np.allclose, np.count_nonzero):
@@ -43,7 +44,6 @@ for _function in (np.argmax, np.argmin, np.argsort):
 
 @implements(method="__format__")
 def formatted(a: Value, spec: str) -> str:
-    level_of((a,))
     return format(a._array[()] if a._is_scalar else a._array, spec)
 
 

@@ -32,6 +32,7 @@ def _as_view(function: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
+_function: Any
 for _function in (np.squeeze, np.swapaxes, np.diagonal):
     implements(_function, method=_function.__name__)(_as_view(_function))
 for _function in (np.expand_dims, np.moveaxis, np.broadcast_to, np.matrix_transpose):
