@@ -12,7 +12,7 @@ settings = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
 own = settings["project"]["dependencies"]
 groups = {
     "build": settings["build-system"]["requires"],
-    "packaging": [*settings["build-system"]["requires"], "build>=1.4", "auditwheel"],
+    "packaging": [*settings["build-system"]["requires"], "build>=1.4", "auditwheel>=6.8"],
     "oldest": [requirement.replace(">=", "==") for requirement in own],
     **{name: own + extra for name, extra in settings["project"]["optional-dependencies"].items()},
 }
