@@ -44,3 +44,9 @@ class PeakMemory:
 def status_bytes(field: str) -> int:
     (kibibytes,) = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
     return 1024 * int(kibibytes)
+
+
+def best_times(*calls: Callable[[], object], rounds: int = 7) -> list[float]:
+    """The calls take turns, so that drift affects them alike."""
+    found = [[seconds_per_call(call) for call in calls] for _ in range(rounds)]
+    return [min(times) for times in zip(*found, strict=True)]
