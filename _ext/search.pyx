@@ -1,0 +1,22 @@
+"""Search for the order in which a network's operands are contracted.
+
+A network is given as the labels of each operand, those of the output, and the size of each label.
+Nothing here reads a clock or a global seed, so one network always gets one path.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY, log, pow
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy
+
+include "search/memory.pxi"
+include "search/positions.pxi"
+include "search/cost.pxi"
+include "search/exact.pxi"
+include "search/tree.pxi"
+include "search/elimination.pxi"
+include "search/annealing.pxi"
+include "search/rounds.pxi"
