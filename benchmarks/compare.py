@@ -9,8 +9,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from benchmarks.harness import limit
 from benchmarks.harness.case import Case
-from benchmarks.harness.contender import LIMIT, OURS
+from benchmarks.harness.contender import LIMITS, OURS
 from benchmarks.harness.machine import describe_machine
 from benchmarks.harness.options import (
     add_case_options,
@@ -50,7 +51,8 @@ def measure(race: Race, suite: str, case: Case, earlier: dict[str, Result]) -> R
         return Result(suite, race.threads, case, entries, old.missing, borrowed=True)
     missing = [peer for peer in SUITES[suite].peers if find_spec(peer) is None]
     present = [peer for peer in SUITES[suite].peers if peer not in missing]
-    return Result(suite, race.threads, case, race.run(case, [OURS, *present, LIMIT]), missing)
+    limits = [LIMITS[library] for library in limit.libraries(case) if library not in missing]
+    return Result(suite, race.threads, case, race.run(case, [OURS, *present, *limits]), missing)
 
 
 def measure_all(options: argparse.Namespace) -> Iterator[Result]:

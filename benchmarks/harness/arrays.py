@@ -18,6 +18,8 @@ PERIOD = 100_003
 @cache
 def random_block(dtype: str, seed: int) -> np.ndarray:
     real, imaginary = np.random.default_rng(seed).uniform(-1, 1, (2, PERIOD))
+    if np.dtype(dtype).kind == "i":
+        return (10 * real).astype(dtype)
     return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
 
 

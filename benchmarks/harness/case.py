@@ -1,7 +1,7 @@
 """One benchmark problem, and the arrays that it runs on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -31,6 +31,8 @@ class Case:
     orders: tuple[str, ...] | None = None
     beta: float = 0
     interface: Interface = "primitive"
+    operand_dtypes: tuple[str, ...] | None = None  # where they are not all the result's
+    twins: bool = False  # whether the two operands are one array
 
     @property
     def inputs(self) -> list[str]:
@@ -73,6 +75,14 @@ class Case:
     def path(self) -> list[tuple[int, ...]]:
         return [tuple(sorted(step.positions)) for step in self.steps]
 
+    def resized(self, sizes: dict[str, int]) -> "Case":
+        """The case with these extents, except that twins keep one shape."""
+        if self.twins:
+            sizes = sizes | {
+                second: sizes[first] for first, second in zip(*self.inputs, strict=True)
+            }
+        return replace(self, sizes=sizes)
+
     def shape(self, term: str) -> tuple[int, ...]:
         return tuple(self.sizes[label] for label in term)
 
@@ -84,9 +94,10 @@ class Case:
         arrays = []
         for seed, term in enumerate(self.inputs, start=1):
             order = self.orders[seed - 1] if self.orders else term
-            array = source(self.shape(order), self.dtype, seed)
+            dtype = self.operand_dtypes[seed - 1] if self.operand_dtypes else self.dtype
+            array = source(self.shape(order), dtype, seed)
             arrays.append(array if order == term else array.transpose([*map(order.index, term)]))
-        return arrays
+        return [arrays[0]] * 2 if self.twins else arrays
 
     def initial_output(self, source: Source = random_array) -> np.ndarray:
         """C before the call. For a gradient case it is the cotangent of the result."""

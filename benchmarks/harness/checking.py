@@ -22,6 +22,7 @@ def digest(arrays: Sequence[np.ndarray]) -> Digest:
 def weighted_sums(array: np.ndarray) -> np.ndarray:
     """Sums over rows of the flat array, then the elements left over."""
     flat = np.ravel(array).view(array.real.dtype)
+    flat = flat.astype(np.result_type(flat, 1.0), copy=False)
     whole = flat.size - flat.size % WEIGHTS.size
     # Not a matrix product: that would set NumPy's BLAS threads spinning beside the contender's.
     sums = np.einsum("ij,j->i", flat[:whole].reshape(-1, WEIGHTS.size), WEIGHTS.astype(flat.dtype))
@@ -31,7 +32,7 @@ def weighted_sums(array: np.ndarray) -> np.ndarray:
 def agrees(found: Digest, expected: Digest, dtype: str) -> bool:
     if [(shape, sums.size) for shape, sums in found] != [(s, v.size) for s, v in expected]:
         return False
-    tolerance = TOLERANCE[np.finfo(dtype).bits]
+    tolerance = TOLERANCE[np.finfo(np.result_type(dtype, 1.0)).bits]
     # The inputs are of order 1, so a smaller result is cancellation and is not held to its size.
     return all(
         np.abs(sums - right).max() <= tolerance * max(np.sqrt(np.mean(right**2)), 1)

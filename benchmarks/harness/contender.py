@@ -17,7 +17,9 @@ from benchmarks.harness.arrays import OUTPUT_SEED, fill_random, reused_array
 from benchmarks.harness.case import Case, Interface
 from benchmarks.harness.measure import ROUND_SECONDS, PeakMemory, seconds_per_call
 
-OURS, LIMIT = "tensorops", "limit"
+OURS = "tensorops"
+# The contenders that set limits, by library. In one process their threads would collide.
+LIMITS = {"numpy": "numpy limit", "torch": "torch limit"}
 
 
 @dataclass
@@ -54,10 +56,9 @@ class Contender:
         self.name, self.threads = name, threads
         self.ways: dict[str, Callable[[], Any]] = {}
         self.warm: set[Interface] = set()
-        if name != LIMIT:
-            library = importlib.import_module(name)
-            if hasattr(library, "set_num_threads"):
-                library.set_num_threads(threads)
+        self.library = importlib.import_module(name.removesuffix(" limit"))
+        if hasattr(self.library, "set_num_threads"):
+            self.library.set_num_threads(threads)
 
     def warm_up(self, interface: Interface) -> None:
         """Pay for lazy imports and thread pools, which could get a good way dropped as slow."""
@@ -76,8 +77,8 @@ class Contender:
         """Run each way once, and time those that give the right result."""
         self.warm_up(case.interface)
         self.ways = {}  # frees the last case's arrays
-        if self.name == LIMIT:
-            self.ways = limit.ways(case, self.threads)
+        if self.name in LIMITS.values():
+            self.ways = limit.ways(case, self.library, self.threads)
             return Entry(self.run_round(list(self.ways)))
         operands, C = case.operands(reused_array), case.initial_output(reused_array)
         self.ways = (ours.ways if self.name == OURS else peers.PEERS[self.name])(case, operands, C)

@@ -66,7 +66,7 @@ def chosen_cases(options: argparse.Namespace) -> list[tuple[str, Case]]:
 
 def adjusted(case: Case, options: argparse.Namespace) -> Case:
     if options.dtype:
-        case = replace(case, dtype=options.dtype)
+        case = replace(case, dtype=options.dtype, operand_dtypes=None)
     if options.beta is not None:
         case = with_beta(case, options.beta)
     return scaled(case, options.scale) if options.scale else case

@@ -72,6 +72,8 @@ def plan(case: Case, operands: list[np.ndarray], C: np.ndarray) -> dict[str, Any
 def route(case: Case, operands: list[np.ndarray], C: np.ndarray) -> str:
     if len(operands) > 2:
         return f"{len(case.steps)} steps"
+    if any(operand.dtype.kind == "i" for operand in operands):
+        return "integers" if C.dtype.kind == "i" else "converted"
     chosen = plan(case, operands, C)
     name = ":".join(dict.fromkeys([chosen["route"], chosen.get("strategy", chosen["route"])]))
     return f"{name} +{''.join(chosen['packed'])}" if chosen["packed"] else name

@@ -15,6 +15,8 @@ from benchmarks.harness.case import Case
 Call = Callable[[], Any]
 Ways = dict[str, Call]
 
+MATMUL = "matmul"
+
 
 def plain_loops_may_win(case: Case) -> bool:
     """NumPy's unoptimised loop has no chance, and can take minutes, once arithmetic dominates."""
@@ -39,6 +41,16 @@ def with_and_without_out(
     return {name: lambda: np.asarray(allocating(), order="C"), f"{name} out=": into(C)}
 
 
+def as_matrices(case: Case, operands: list[Any]) -> list[Any] | None:
+    """The operands, transposed as `matmul` needs them, if the case is a plain matrix product."""
+    if len(case.sizes) != 3 or [len(term) for term in (*case.inputs, case.output)] != [2, 2, 2]:
+        return None
+    (i, j), (k,) = case.output, set(case.sizes) - set(case.output)
+    views = dict(zip(case.inputs, operands, strict=True))
+    views |= {term[::-1]: operand.T for term, operand in views.items()}
+    return [views[i + k], views[k + j]] if {i + k, k + j} <= views.keys() else None
+
+
 def numpy_ways(case: Case, operands: list[np.ndarray], C: np.ndarray) -> Ways:
     spec, einsum, found = case.spec, np.einsum, {}
     if case.is_permutation:
@@ -51,6 +63,11 @@ def numpy_ways(case: Case, operands: list[np.ndarray], C: np.ndarray) -> Ways:
             return C
 
         found["copyto"] = copy_into
+    if matrices := as_matrices(case, operands):
+        (X, Y), matmul = matrices, np.matmul
+        found |= with_and_without_out(
+            MATMUL, case, C, lambda: matmul(X, Y), lambda out: lambda: matmul(X, Y, out=out)
+        )
     if len(operands) > 1:
         path: Any = ["einsum_path", *case.path]
         found |= with_and_without_out(
@@ -104,6 +121,9 @@ def torch_ways(case: Case, operands: list[np.ndarray], C: np.ndarray) -> Ways:
     if case.is_permutation:
         A, p = tensors[0], case.permutation
         found["copy_"] = lambda: out.copy_(A.permute(p))
+    if matrices := as_matrices(case, tensors):
+        (X, Y), mm = matrices, torch.mm
+        found["mm"] = lambda: mm(X, Y, out=out)
     return found
 
 
@@ -158,6 +178,9 @@ def pytblis_ways(case: Case, operands: list[np.ndarray], C: np.ndarray) -> Ways:
     """Its `add` and `mult`, which its `einsum` and `contract` reach after parsing in Python."""
     import pytblis
 
+    lone = set(case.inputs[0]).symmetric_difference(case.inputs[-1]).difference(case.output)
+    if lone:  # `mult` cannot sum a label of one operand alone
+        return {"einsum": accumulating(lambda: pytblis.einsum(case.spec, *operands), C, case.beta)}
     name, function = ("add", pytblis.add) if len(operands) == 1 else ("mult", pytblis.mult)
     arguments = (*operands, C, *case.inputs, case.output, 1.0, float(case.beta))
 

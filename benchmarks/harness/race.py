@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from benchmarks.harness.case import Case
-from benchmarks.harness.contender import LIMIT, OURS, Entry
+from benchmarks.harness.contender import LIMITS, OURS, Entry
+from benchmarks.harness.peers import MATMUL
 from benchmarks.harness.worker import Worker, WorkerError
 
 # A way runs in the first round, and in later ones, only while it is within this factor of the
@@ -23,7 +24,7 @@ class Race:
 
     def run(self, case: Case, names: Sequence[str]) -> dict[str, Entry]:
         case.steps  # noqa: B018 (found once, here, so that all follow the same path)
-        expected = self.worker(LIMIT).ask("right_digest", case)
+        expected = self.worker(LIMITS["numpy"]).ask("right_digest", case)
         entries = {}
         for name in names:
             try:
@@ -48,11 +49,13 @@ class Race:
 
 
 def hopefuls(entries: dict[str, Entry], cut: float) -> dict[str, list[str]]:
-    """The ways still worth timing. The peers form one class; we and the limit are one each."""
-    peer_times = [entry.best for name, entry in entries.items() if name not in (OURS, LIMIT)]
+    """The ways still worth timing: those near the best of their class (ours, limits or peers)."""
+    classes = {name: (name == OURS, name in LIMITS.values()) for name in entries}
     chosen = {}
     for name, entry in entries.items():
-        best = entry.best if name in (OURS, LIMIT) else min(peer_times)
-        if ways := entry.ways_within(cut * best):
+        best = min(entries[rival].best for rival in entries if classes[rival] == classes[name])
+        near = entry.ways_within(cut * best)
+        # np.matmul has a column of its own, so it is timed in full even when it is far behind.
+        if ways := [way for way in entry.seconds if way in near or way == f"{MATMUL} out="]:
             chosen[name] = ways
     return chosen

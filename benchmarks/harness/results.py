@@ -9,7 +9,10 @@ from statistics import geometric_mean
 from typing import Any
 
 from benchmarks.harness.case import Case
-from benchmarks.harness.contender import LIMIT, OURS, Entry
+from benchmarks.harness.contender import LIMITS, OURS, Entry
+from benchmarks.harness.peers import MATMUL
+
+NOISE = 1.1  # a limit that is beaten by more than this is none
 
 
 @dataclass
@@ -34,22 +37,30 @@ class Result:
     @property
     def best_peer(self) -> str | None:
         timed = [name for name, entry in self.entries.items() if entry.seconds]
-        peers = [name for name in timed if name not in (OURS, LIMIT)]
+        peers = [name for name in timed if name not in (OURS, *LIMITS.values())]
         return min(peers, key=lambda name: self.entries[name].best, default=None)
 
     @property
     def ratio(self) -> float | None:
         """The best peer's time over ours."""
-        return self.speed_against(self.best_peer)
+        return self.speed_against(self.entries[self.best_peer].best) if self.best_peer else None
 
     @property
     def share(self) -> float | None:
-        """Our speed as a share of plain GEMM's or memcpy's."""
-        return self.speed_against(LIMIT)
+        """Our speed as a share of the faster GEMM's or of memcpy's, where that is a limit."""
+        limit = min(self.entries.get(name, Entry()).best for name in LIMITS.values())
+        fastest = min(entry.best for entry in self.entries.values())
+        return self.speed_against(limit) if limit <= NOISE * fastest else None
 
-    def speed_against(self, name: str | None) -> float | None:
-        other = self.entries.get(name or "", Entry())
-        return other.best / self.ours.best if other.seconds and self.ours.seconds else None
+    @property
+    def matmul_ratio(self) -> float | None:
+        """The time of np.matmul over ours, if the case is a plain matrix product."""
+        ways = self.entries.get("numpy", Entry()).seconds
+        times = [seconds for way, seconds in ways.items() if way.startswith(MATMUL)]
+        return self.speed_against(min(times)) if times else None
+
+    def speed_against(self, seconds: float) -> float | None:
+        return seconds / self.ours.best if self.ours.seconds else None
 
 
 @dataclass
@@ -95,7 +106,6 @@ def load(paths: Iterable[Path]) -> Run:
 
 
 def read_result(row: dict[str, Any]) -> Result:
-    orders = row["case"]["orders"]
-    case = Case(**row["case"] | {"orders": orders and tuple(orders)})
+    case = Case(**{key: tuple(x) if isinstance(x, list) else x for key, x in row["case"].items()})
     entries = {name: Entry(**entry) for name, entry in row["entries"].items()}
     return Result(row["suite"], row["threads"], case, entries, row["missing"], row["borrowed"])

@@ -1,24 +1,27 @@
-"""The suites: their stored cases, and cases derived from those by a seed or a scale."""
+"""The suites: their usual cases, and others of their kinds from a seed or a scale."""
 
 import json
 import math
 import random
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.harness import families
 from benchmarks.harness.case import Case, Interface
+from benchmarks.harness.families import DTYPES, Family
 
 CASES = Path(__file__).parents[1] / "cases"
-DTYPES = ("float32", "float64", "complex64", "complex128")
 PAIRWISE_PEERS = ("numpy", "opt_einsum", "torch", "pytblis")
 
 
 class Suite(NamedTuple):
-    file: str
+    source: str | Family  # a file of cases, or what draws them
     interface: Interface
     target: float  # for the geometric mean of the best peer's time over ours
     peers: tuple[str, ...] = PAIRWISE_PEERS
+    count: int = 0  # the cases that a family usually gives
 
 
 SUITES = {
@@ -31,11 +34,19 @@ SUITES = {
     "small-einsum": Suite("small", "einsum", 1.5),
     "networks": Suite("networks", "network", 1.2, ("numpy", "opt_einsum")),
     "networks-grad": Suite("networks", "gradient", 1.3, ("jax", "torch")),
+    "products": Suite(families.plain_products, "einsum", 1.0, ("numpy", "torch"), count=40),
+    "random": Suite(families.random_contractions, "einsum", 1.0, count=32),
+    "symmetric": Suite(families.symmetric_products, "einsum", 1.0, ("numpy", "torch"), count=8),
+    "integers": Suite(families.integer_and_mixed, "einsum", 1.0, ("numpy",), count=12),
 }
 
 
 def stored_cases(suite: str) -> list[Case]:
-    rows = json.loads((CASES / f"{SUITES[suite].file}.json").read_text())
+    """The suite's usual cases: those in its file, or those that its family draws from seed 0."""
+    source = SUITES[suite].source
+    if callable(source):
+        return drawn_cases(suite, 0, SUITES[suite].count)
+    rows = json.loads((CASES / f"{source}.json").read_text())
     return [
         Case(
             name=f"{number:02d} {row['spec']}",
@@ -64,13 +75,22 @@ def large_cases(mebibytes: float) -> list[Case]:
 
 
 def with_beta(case: Case, beta: float) -> Case:
-    """The case as an accumulation. A gradient case has no C to accumulate into."""
-    return case if case.interface == "gradient" else replace(case, beta=beta)
+    """The case as an accumulation, unless it has no C, or one of integers."""
+    if case.interface == "gradient" or case.dtype not in DTYPES:
+        return case
+    return replace(case, beta=beta)
 
 
 def drawn_cases(suite: str, seed: int, count: int) -> list[Case]:
     """Cases of the suite's kinds, with other axis orders, extents, dtypes and β."""
-    rng = random.Random(f"{SUITES[suite].file} {seed}")
+    source, interface = SUITES[suite].source, SUITES[suite].interface
+    if callable(source):
+        cases = islice(source(random.Random(f"{suite} {seed}")), count)
+        return [
+            replace(case, name=f"s{seed}.{n:02d} {case.name}", interface=interface)
+            for n, case in enumerate(cases)
+        ]
+    rng = random.Random(f"{source} {seed}")
     templates = stored_cases(suite)
     rng.shuffle(templates)
     return [vary(templates[n % len(templates)], f"s{seed}.{n:02d}", rng) for n in range(count)]
@@ -114,4 +134,4 @@ def scaled(case: Case, scale: float) -> Case:
             break
         laggard = min(movable, key=lambda label: direction * sizes[label] / case.sizes[label])
         sizes[laggard] += direction * max(sizes[laggard] // 100, 1)
-    return replace(case, sizes=sizes)
+    return case.resized(sizes)

@@ -10,6 +10,7 @@ from benchmarks.harness.results import Result, Run, mean_of
 from benchmarks.harness.suites import SUITES
 
 FLOOR = 0.85  # the ratio that no case should fall below
+MATMUL_FLOOR = 0.9  # and no plain matrix product, against np.matmul
 BORROWED = "FOR TUNING ONLY: times marked * come from an earlier run, so the ratios include drift."
 
 
@@ -50,9 +51,10 @@ def case_row(result: Result, markdown: bool, memory: bool) -> dict[str, str]:
     case, peer_name = result.case, result.best_peer
     ours, peer = result.ours, result.entries.get(peer_name or "", Entry())
     mark = "*" if result.borrowed else ""
+    dtypes = " × ".join(dict.fromkeys(case.operand_dtypes or [case.dtype]))
     row = {
         "case": short_name(case.name, markdown),
-        "dtype": case.dtype + (f", β={case.beta:g}" if case.beta else ""),
+        "dtype": dtypes + (f", β={case.beta:g}" if case.beta else ""),
         "ours": duration(ours.best) if ours.seconds else "FAILED",
         "route": ours.route,
         "best peer": f"{peer_name} {peer.best_way}" if peer.seconds else "-",
@@ -60,6 +62,8 @@ def case_row(result: Result, markdown: bool, memory: bool) -> dict[str, str]:
         "ratio": times(result.ratio),
         "of limit": percent(result.share),
     }
+    if result.matmul_ratio is not None:
+        row["np.matmul"] = times(result.matmul_ratio)
     if memory:
         for column, entry in (("our memory", ours), ("its memory", peer)):
             row[column] = mebibytes(entry.extra_bytes[entry.best_way] if entry.seconds else None)
@@ -70,6 +74,8 @@ def summary_row(suite: str, threads: int, results: list[Result], markdown: bool)
     scored = [(result.ratio, result.case.name) for result in results if result.ratio is not None]
     mean, target = mean_of(ratio for ratio, _ in scored), SUITES[suite].target
     worst, worst_name = min(scored) if scored else (None, "-")
+    plain = [result.matmul_ratio for result in results if result.matmul_ratio is not None]
+    slow = sum(ratio < MATMUL_FLOOR for ratio in plain)
     if mean is None or len(scored) < len(results) or any(result.missing for result in results):
         verdict = "incomplete"
     else:
@@ -82,6 +88,7 @@ def summary_row(suite: str, threads: int, results: list[Result], markdown: bool)
         "target": f"{times(target)} {verdict}",
         "of limit": percent(mean_of(result.share for result in results)),
         f"under {FLOOR}×": str(sum(ratio < FLOOR for ratio, _ in scored)),
+        f"under {MATMUL_FLOOR}× np.matmul": f"{slow} of {len(plain)}" if plain else "-",
         "worst": times(worst),
         "worst case": short_name(worst_name, markdown),
     }

@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from benchmarks.harness.suites import DTYPES, SUITES, drawn_cases, large_cases, 
 def shrunk(case):
     """Small enough for NumPy's plain loop, with unequal extents."""
     extents = [3, 2, 4, 2, 3, 2, 2, 2, *[1] * len(case.sizes)]
-    return replace(case, sizes=dict(zip(case.sizes, extents, strict=False)))
+    return case.resized(dict(zip(case.sizes, extents, strict=False)))
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -56,6 +55,29 @@ def test_a_seed_fixes_the_drawn_cases():
     assert all(extent % 2 for case in cases for extent in case.sizes.values())
 
 
+def test_plain_products_have_sides_of_every_size():
+    cases = drawn_cases("products", 1, 300)
+    sides = {extent for case in cases for extent in case.sizes.values()}
+    assert sides >= {2**power for power in range(15)}
+    assert 17_000 < max(sides) <= 20_000
+    assert all("matmul" in peers.numpy_ways(c, c.operands(), None) for c in map(shrunk, cases))
+
+
+def test_random_contractions_have_every_rank_batch_labels_and_0d_operands():
+    cases = drawn_cases("random", 1, 300)
+    assert {len(case.sizes) for case in cases} == set(range(1, 21))
+    assert any("" in case.inputs for case in cases)
+    assert any(set(case.output).intersection(*case.inputs) for case in cases)
+
+
+def test_twins_stay_one_array_when_they_are_scaled():
+    for case in stored_cases("symmetric"):
+        small = scaled(case, 0.01)
+        A, B = small.operands()
+        assert A is B
+        assert small.shapes == [A.shape] * 2
+
+
 def test_no_drawn_permutation_is_a_plain_copy():
     assert all(case.inputs != [case.output] for case in drawn_cases("permute", 0, 200))
 
@@ -80,6 +102,13 @@ def test_workers_get_the_path_with_the_case():
 def test_the_limit_is_a_gemm_of_the_same_extents():
     case = Case("", "bqhd,bkhd->bhqk", {"b": 2, "h": 3, "q": 5, "k": 7, "d": 11})
     assert limit.gemm_extents(case) == (6, 5, 7, 11)
+
+
+def test_tiny_thin_and_traced_cases_have_no_limit():
+    assert all(limit.libraries(case) == ["numpy", "torch"] for case in stored_cases("contract"))
+    assert all(limit.libraries(case) == ["numpy"] for case in stored_cases("permute"))
+    thin = Case("", "ik,kj->ij", {"i": 10**6, "k": 4, "j": 4})
+    assert not any(map(limit.libraries, [thin, *stored_cases("small"), *stored_cases("trace")]))
 
 
 def test_plain_einsum_is_tried_only_where_it_can_win():

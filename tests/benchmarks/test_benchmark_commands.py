@@ -8,7 +8,7 @@ import pytest
 from benchmarks import compare, cost_model, report
 from benchmarks.harness import checking, ours, peers, results, tables
 from benchmarks.harness.case import Case
-from benchmarks.harness.contender import LIMIT, OURS, Contender, Entry
+from benchmarks.harness.contender import LIMITS, OURS, Contender, Entry
 from benchmarks.harness.measure import PeakMemory
 from benchmarks.harness.race import hopefuls
 from benchmarks.harness.results import Result, Run
@@ -16,6 +16,7 @@ from benchmarks.harness.suites import SUITES
 from benchmarks.harness.svd_loop import gate_and_split
 from benchmarks.harness.worker import Worker, WorkerError, usable_cores
 
+LIMIT = LIMITS["numpy"]
 CASE = Case("00 ab->ba", "ab->ba", {"a": 3, "b": 4})
 
 
@@ -30,13 +31,28 @@ def summary(*rows):
 
 
 def test_a_case_is_scored_against_its_own_best_peer():
-    first, second = result(1, numpy=8, torch=9, limit=0.5), result(2, numpy=7, torch=1, limit=1)
+    first, second = result(1, numpy=8, torch=9, **{LIMIT: 0.5}), result(2, numpy=7, torch=1)
     assert (first.best_peer, first.ratio, first.share) == ("numpy", 8, 0.5)
     assert (second.best_peer, second.ratio) == ("torch", 0.5)
     row = summary(first, second)
     assert (row["mean"], row["worst"], row["under 0.85×"]) == ("2.00×", "0.50×", "1")
     assert row["target"] == "1.70× met"
     assert summary(second)["target"] == "1.70× missed"
+
+
+def test_the_limit_is_the_faster_gemm_unless_a_contender_beats_it():
+    limits = {LIMITS["numpy"]: 3, LIMITS["torch"]: 2}
+    assert result(4, numpy=5, **limits).share == 0.5
+    assert result(1, numpy=5, **limits).share is None
+    assert result(4, numpy=1, **limits).share is None
+    assert result(4, numpy=5).share is None
+
+
+def test_plain_products_are_also_scored_against_matmul():
+    row = result(2, torch=0.5)
+    row.entries["numpy"] = Entry({"matmul": 1.5, "matmul out=": 1, "einsum": 0.1})
+    assert row.matmul_ratio == 0.5
+    assert summary(row, result(1, numpy=8))["under 0.9× np.matmul"] == "1 of 1"
 
 
 def test_a_failed_case_cannot_help_to_meet_a_target():
