@@ -36,6 +36,11 @@ def compute(function: Any, inputs: Sequence[Any]) -> tuple[list[Any], Any]:
     return operands, calls.as_result(result)
 
 
+def flat(a: Value, result: Any) -> Any:
+    """A result whose derivative in `a` is zero. It is tracked, so that it can serve as a buffer."""
+    return calls.as_result(calls.new_buffer(calls.level_of((a,)), np.asarray(result)))
+
+
 def wide(dtype: np.dtype) -> np.dtype:
     """A dtype in which a long running sum of such values does not stall."""
     return np.promote_types(dtype, np.float64)
@@ -58,9 +63,10 @@ class Pointwise(Rule):
         pullbacks: Sequence[Partial] = (),
         tiled: bool = True,
         leaves_gaps: bool = False,
+        settings: str = "",
     ) -> None:
         self.name, self.conjugates = name, not pullbacks
-        self.tiled, self.leaves_gaps = tiled, leaves_gaps
+        self.tiled, self.leaves_gaps, self.settings = tiled, leaves_gaps, settings
         self.forward = [(partial, _positions(partial)) for partial in partials]
         self.reverse = [(partial, _positions(partial)) for partial in pullbacks or partials]
         self._reads: dict[tuple[bool, ...], set[int]] = {}

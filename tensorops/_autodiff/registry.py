@@ -5,13 +5,18 @@ An entry is a function with NumPy's signature. It is written in one of three way
 - as a view (`take_view`), whose derivative is the same view of its buffer's;
 - as a new array that NumPy computes, with a `Rule` for its derivatives (`Pointwise`, `Linear`).
 
+A tape must hear of every read, to keep a checkpoint's inputs and to see aliases. Updates and rules
+tell it. Any other read goes through `read_data`, or `note_use` if it is of a constant.
+
 A test takes every entry through every mode, and fails if tests/autodiff has no case for one.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from tensorops._ext.calls import Value, accumulate, level_of, private_copy, view_of
+from tensorops._ext.tape import note_use
+from tensorops._notation.products import plain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +35,8 @@ class Rule:
     """
 
     name: str
-    settings: Hashable = ()  # what else than its inputs a checkpoint's two runs must agree on
+    # What a checkpoint's two runs must agree on besides the inputs. As text: hash(-1) == hash(-2).
+    settings: str = ""
     is_foreign = False  # whether `pull` runs the user's code
     leaves_gaps = True  # whether the outputs may ignore some entries of an input, as `max` does
 
@@ -53,9 +59,13 @@ class Linear(Rule):
     leaves_gaps = False
 
     def __init__(
-        self, name: str, function: Callable[[Any], Any], adjoint: Callable[[Any], Any]
+        self,
+        name: str,
+        function: Callable[[Any], Any],
+        adjoint: Callable[[Any], Any],
+        settings: str = "",
     ) -> None:
-        self.name, self.function, self.adjoint = name, function, adjoint
+        self.name, self.function, self.adjoint, self.settings = name, function, adjoint, settings
 
     def reads(self, active: Sequence[bool]) -> Iterable[int]:
         return ()
@@ -84,6 +94,13 @@ def take_view(a: Value, function: Callable[..., Any], *args: Any, **kwargs: Any)
     level_of((a,))
     source = private_copy(a) if a._is_scalar else a
     return view_of(source, function(source._array, *args, **kwargs))
+
+
+def read_data(operand: Any) -> Any:
+    """The plain form of an operand, for a result that depends on it but has no derivative."""
+    if isinstance(operand, Value):
+        note_use(level_of((operand,)), operand)
+    return plain(operand)
 
 
 class MissingAttribute(TypeError, AttributeError):

@@ -14,6 +14,7 @@ from tensorops._autodiff.registry import (
     CREATORS,
     FUNCTIONS,
     MissingAttribute,
+    read_data,
     refuse,
     refuse_plain_target,
 )
@@ -199,8 +200,10 @@ class Tracked(Value):
         return len(self._array)
 
     def __bool__(self) -> bool:
-        level_of((self,))
-        return bool(self._array)
+        return bool(read_data(self))
+
+    def __contains__(self, item: Any) -> bool:
+        return bool(np.any(self == item))
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))

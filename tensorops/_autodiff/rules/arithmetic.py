@@ -9,7 +9,7 @@ from tensorops._autodiff.pointwise import PYTHON_NUMBERS, Pointwise, compute, re
 from tensorops._autodiff.registry import ATTRIBUTES, FUNCTIONS, IN_PLACE, implements
 from tensorops._autodiff.rules.buffers import as_source, store
 from tensorops._ext.calls import OneHot, Value, array_of, level_of, link_elements, update_elements
-from tensorops._ext.tape import apply_rule
+from tensorops._ext.tape import apply_rule, note_use
 from tensorops._notation.products import check_broadcast, multiply_one_hot, plain
 
 _SIGNS = {
@@ -36,6 +36,8 @@ def _signed_sum(ufunc: np.ufunc, *inputs: Any) -> Any:
     for x, sign in zip(operands, _SIGNS[ufunc], strict=True):
         if isinstance(x, Value):
             link_elements(ufunc.__name__, result, x, None, sign, 1, ufunc is np.conjugate)
+        else:
+            note_use(level_of((result,)), x)
     return result
 
 

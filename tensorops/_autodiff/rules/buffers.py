@@ -28,6 +28,7 @@ from tensorops._ext.calls import (
     update_elements,
     view_of,
 )
+from tensorops._ext.tape import note_use
 from tensorops._notation.products import check_broadcast, plain
 
 
@@ -44,6 +45,8 @@ def link(caller: str, target: Any, source: Any, index: Any = ...) -> None:
             link_elements(caller, target, source, None, 1, 0)
         else:  # β = 1 spares the pullback from clearing the part
             link_elements(caller, view_of(target, target._array[(*index, ...)]), source, None, 1, 1)
+    else:
+        note_use(level_of((target, source)), source)
 
 
 # Zeros for `empty_like` too: a NaN in a part that is never written could reach a gradient as 0·NaN.
@@ -70,6 +73,8 @@ def ones_like(a: Value, *args: Any, **options: Any) -> Any:
 
 @implements(np.full_like)
 def full_like(a: Value, fill_value: Any, *args: Any, **options: Any) -> Any:
+    if type(fill_value) in (list, tuple):
+        fill_value = as_array("full_like", "fill_value", fill_value)
     data = np.full_like(a._array, plain(fill_value), *args, **options)
     result = adopt(level_of((a, fill_value)), data)
     link("full_like", result, fill_value)
@@ -85,14 +90,14 @@ CREATORS[np.empty] = CREATORS[np.zeros]
 
 
 def _array(like: Value, object: Any, dtype: Any = None, **options: Any) -> Any:
-    leaves = list(_tracked_leaves(object, ()))
+    leaves = list(_leaves(object, ()))
     data = np.array(_without_tracking(object), dtype, **options)
     if options.get("copy", True) is not True and not isinstance(object, (list, tuple)):
         if not isinstance(object, Value):
             data = data.copy("K")  # a tracked array never shares the memory of a plain one
         elif np.may_share_memory(data, object._array):
             return take_view(object, np.array, dtype, **options)
-    if not leaves and data.dtype.kind in "iu":
+    if data.dtype.kind in "iu" and not any(isinstance(leaf, Value) for _, leaf in leaves):
         return data
     result = adopt(level_of([like, *[leaf for _, leaf in leaves]]), np.asarray(data))
     for index, leaf in leaves:
@@ -108,18 +113,19 @@ def as_array(caller: str, name: str, value: Any) -> Any:
     try:
         return as_operand(caller, name, value)
     except TypeError:
-        leaf = next((leaf for _, leaf in _tracked_leaves(value, ())), None)
+        leaf = next((leaf for _, leaf in _leaves(value, ()) if isinstance(leaf, Value)), None)
         if leaf is None:
             raise
     return _array(leaf, value)
 
 
-def _tracked_leaves(nest: Any, index: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Value]]:
-    if isinstance(nest, Value):
+def _leaves(nest: Any, index: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Any]]:
+    """The tracked values and the arrays in nested lists, each after its index."""
+    if isinstance(nest, (Value, np.ndarray)):
         yield index, nest
     elif isinstance(nest, (list, tuple)):
         for i, item in enumerate(nest):
-            yield from _tracked_leaves(item, (*index, i))
+            yield from _leaves(item, (*index, i))
 
 
 def _without_tracking(nest: Any) -> Any:
@@ -153,9 +159,9 @@ def astype(a: Value, dtype: Any, *args: Any, **options: Any) -> Any:
     if data is a._array and not a._is_weak:
         return a
     result = adopt(level, data.copy() if data is a._array else data)
+    link("astype", result, a)
     if not isinstance(result, Value):
         return result[()] if a._is_scalar else result
-    link("astype", result, a)
     result._is_scalar = a._is_scalar
     return result
 

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from tensorops._autodiff.pointwise import Partial, Pointwise, compute, with_rule
-from tensorops._autodiff.registry import implements
+from tensorops._autodiff.registry import implements, read_data
 from tensorops._ext.calls import Value, array_of, as_input, level_of, private_copy
 from tensorops._ext.tape import apply_rule
-from tensorops._notation.products import plain
 
 
 def _choice(name: str, partials: list[Partial]) -> Pointwise:
@@ -24,8 +23,7 @@ _WHERE = _choice("where", _SIDES)
 
 @implements(np.where)
 def where(condition: Any, *choices: Any) -> Any:
-    level_of((condition,))
-    mask = as_input("where", "the condition", plain(condition)).astype(bool, copy=False)
+    mask = as_input("where", "the condition", read_data(condition)).astype(bool, copy=False)
     if level_of(choices) is None:
         return np.where(mask, *choices)
     (_, x, y), result = compute(np.where, (mask, *choices))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorops._autodiff.pointwise import Pointwise, compute, pointwise, with_rule
-from tensorops._autodiff.registry import implements
+from tensorops._autodiff.pointwise import Pointwise, flat, pointwise, with_rule
+from tensorops._autodiff.registry import implements, read_data
 from tensorops._ext.calls import Value, array_of
 
 pointwise(np.sqrt, lambda d, out: d / (2 * out))
@@ -98,7 +98,7 @@ _complex_sign = with_rule(np.sign, Pointwise("sign", [_turn], [_turn]))
 
 @implements(np.sign)
 def sign(x: Any) -> Any:
-    return _complex_sign(x) if x.dtype.kind == "c" else compute(np.sign, (x,))[1]
+    return _complex_sign(x) if x.dtype.kind == "c" else flat(x, np.sign(read_data(x)))
 
 
 @implements(np.angle)

@@ -11,7 +11,14 @@ from numpy.lib.array_utils import normalize_axis_index
 from tensorops._autodiff.pointwise import wide
 from tensorops._autodiff.registry import Linear, Rule, implements, take_view
 from tensorops._autodiff.rules.buffers import assign, deliver, fitted, tracked_like
-from tensorops._autodiff.rules.places import Index, Places, arrays_in, last_visits, read_index
+from tensorops._autodiff.rules.places import (
+    Index,
+    Places,
+    arrays_in,
+    last_visits,
+    read_index,
+    spelling,
+)
 from tensorops._ext.calls import (
     Value,
     accumulate,
@@ -84,7 +91,7 @@ class _Gather(Rule):
     name = "indexing"
 
     def __init__(self, index: Index) -> None:
-        self.index = index
+        self.index, self.settings = index, spelling(index)
 
     def reads(self, active: Sequence[bool]) -> Iterable[int]:
         return ()
@@ -135,7 +142,7 @@ class _Scatter(Rule):
     name = "assignment"
 
     def __init__(self, index: Index, last: np.ndarray | None) -> None:
-        self.index = index
+        self.index, self.settings = index, spelling(index)
         self.counts = None if last is None else last == np.arange(last.size).reshape(last.shape)
 
     def write(self, target: Any, source: Any, *arrays: Any) -> None:

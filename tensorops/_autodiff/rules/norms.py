@@ -6,20 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tensorops._autodiff.pointwise import Pointwise, wide
-from tensorops._autodiff.registry import Rule, implements, refuse
+from tensorops._autodiff.pointwise import Pointwise, flat, wide
+from tensorops._autodiff.registry import Rule, implements, read_data, refuse
 from tensorops._autodiff.rules.elementwise import over
 from tensorops._autodiff.rules.reductions import Axes, reduced, reduced_axes, ties
-from tensorops._ext.calls import Value, array_of, as_result, level_of, new_buffer
+from tensorops._ext.calls import Value, array_of
 
 # In a finite length above these, no square that counts has lost digits.
 _SHORTEST = {code: np.sqrt(np.finfo(code).tiny / np.finfo(code).eps).item() for code in "efdg"}
-
-_LENGTH = Pointwise(
-    "norm",
-    [lambda d, x, out: (d * over(x, out).conjugate()).real],
-    [lambda d, x, out: d * over(x, out)],
-)
 
 
 @implements(np.linalg.norm)
@@ -33,9 +27,9 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
     kept = np.asarray(np.linalg.norm(x._array, ord, axis, keepdims=True))
     order = 2 if ord is None or isinstance(ord, str) else float(ord)
     if order == 0:  # a count
-        return as_result(new_buffer(level_of((x,)), kept if keepdims else kept.squeeze(axes)))
+        return flat(x, np.linalg.norm(read_data(x), ord, axis, keepdims))
     is_plain = order == 2 and _is_in_range(kept, x._array, axes)
-    rule = _LENGTH if is_plain else _scaled_rule(order, axes)
+    rule = _length_rule(axes) if is_plain else _scaled_rule(order, axes)
     return reduced(rule, x, kept, axes, keepdims)
 
 
@@ -48,6 +42,16 @@ def _is_in_range(lengths: np.ndarray, x: np.ndarray, axes: Axes) -> bool:
 
 
 @functools.lru_cache(256)
+def _length_rule(axes: Axes) -> Rule:
+    return Pointwise(
+        "norm",
+        [lambda d, x, out: (d * over(x, out).conjugate()).real],
+        [lambda d, x, out: d * over(x, out)],
+        settings=str(axes),
+    )
+
+
+@functools.lru_cache(256)
 def _scaled_rule(order: float, axes: Axes) -> Rule:
     gradient: Callable[[Any], Any] = functools.partial(_gradient, order, axes)
     return Pointwise(
@@ -56,6 +60,7 @@ def _scaled_rule(order: float, axes: Axes) -> Rule:
         [lambda d, x: d * gradient(x)],
         tiled=False,
         leaves_gaps=np.isinf(order),
+        settings=f"{order} {axes}",
     )
 
 

@@ -41,6 +41,11 @@ def arrays_in(index: Index) -> list[np.ndarray]:
     return [item for item in index if isinstance(item, np.ndarray)]
 
 
+def spelling(index: Index) -> str:
+    """All of an index but its arrays' contents."""
+    return str(["array" if isinstance(item, np.ndarray) else item for item in index])
+
+
 def _axes_used(item: Any) -> int:
     if isinstance(item, np.ndarray) and item.dtype.kind == "b":
         return item.ndim

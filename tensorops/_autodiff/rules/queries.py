@@ -1,12 +1,13 @@
 """Functions whose results are plain, since they have no derivative."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tensorops._autodiff.registry import ATTRIBUTES, FUNCTIONS, implements
-from tensorops._ext.calls import Value, level_of
+from tensorops._autodiff.registry import ATTRIBUTES, FUNCTIONS, implements, read_data
+from tensorops._ext.calls import Value
 from tensorops._notation.products import plain
 
 COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
@@ -21,14 +22,8 @@ def _of_form(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _of_elements(function: Callable[..., Any]) -> Callable[..., Any]:
-    on_plain = _of_form(function)
-
     def apply(*args: Any, **options: Any) -> Any:
-        level_of(args)
-        if not options:
-            return function(*map(plain, args))
-        level_of(options.values())
-        return on_plain(*args, **options)
+        return function(*map(read_data, args), **{k: read_data(x) for k, x in options.items()})
 
     return apply
 
@@ -44,6 +39,8 @@ for _function in (np.argmax, np.argmin, np.argsort):
 
 @implements(method="__format__")
 def formatted(a: Value, spec: str) -> str:
+    with contextlib.suppress(RuntimeError):  # a value may be shown after its transform has ended
+        read_data(a)
     return format(a._array[()] if a._is_scalar else a._array, spec)
 
 

@@ -125,7 +125,7 @@ def _extreme_rule(name: str, axes: Axes) -> Rule:
         chosen, count = ties(array_of(x), array_of(out), axes)
         return np.where(chosen, d / count, 0)
 
-    return Pointwise(name, [partial], [partial], tiled=False, leaves_gaps=True)
+    return Pointwise(name, [partial], [partial], tiled=False, leaves_gaps=True, settings=str(axes))
 
 
 def _extreme(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
@@ -173,7 +173,7 @@ def _product_rule(axes: Axes) -> Rule:
         rows = moved.reshape([*moved.shape[: len(kept)], math.prod(moved.shape[len(kept) :])])
         return d * _products_of_others(rows).reshape(moved.shape).transpose(inverse([*kept, *axes]))
 
-    return Pointwise("prod", [partial], tiled=False)
+    return Pointwise("prod", [partial], tiled=False, settings=str(axes))
 
 
 @implements(np.prod, method="prod")
@@ -214,6 +214,8 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     def forwards(d: Any) -> Any:
         return d.cumsum(axis, wide(d.dtype))
 
-    rule = Linear("cumsum", forwards, lambda d: np.flip(forwards(np.flip(d, axis)), axis))
-    apply_rule(rule, (a,), (result,))
+    def backwards(d: Any) -> Any:
+        return np.flip(forwards(np.flip(d, axis)), axis)
+
+    apply_rule(Linear("cumsum", forwards, backwards, str(axis)), (a,), (result,))
     return deliver("cumsum", result, out)

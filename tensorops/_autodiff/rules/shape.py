@@ -105,8 +105,13 @@ def _flattened(a: Value, flat: np.ndarray, order: Any) -> Any:
 @implements(np.roll)
 def roll(a: Value, shift: Any, axis: Any = None) -> Any:
     result = new_buffer(level_of((a,)), np.roll(a._array, shift, axis))
-    steps, axes = np.array(shift, int), None if axis is None else np.array(axis)
-    rule = Linear("roll", lambda d: np.roll(d, steps, axes), lambda d: np.roll(d, -steps, axes))
+    steps, axes = np.array(shift, int), np.array(axis).tolist()
+    rule = Linear(
+        "roll",
+        lambda d: np.roll(d, steps, axes),
+        lambda d: np.roll(d, -steps, axes),
+        f"{steps.tolist()} {axes}",
+    )
     apply_rule(rule, (a,), (result,))
     return result
 

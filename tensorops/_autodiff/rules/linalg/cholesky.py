@@ -24,7 +24,7 @@ class _Cholesky(MatrixRule):
     name, saved = "cholesky", (1,)
 
     def __init__(self, upper: bool) -> None:
-        self.upper = upper
+        self.upper, self.settings = upper, "U" if upper else "L"
 
     def _lower(self, x: Any) -> Any:
         return adjoint(x) if self.upper else x

@@ -30,6 +30,7 @@ class _Eigh(MatrixRule):
 
     def __init__(self, upper: bool) -> None:
         self.upper, self.anchor = upper, -1 if upper else 0
+        self.settings = "U" if upper else "L"
 
     def pushforward(self, tangent: Any, values: list[Any]) -> Sequence[Any]:
         _, w, v = values
