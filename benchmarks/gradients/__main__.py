@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks import gradients, ipeps_gradient
-from benchmarks.gradients import accumulation, circuit, growth, operations
+from benchmarks import gradients
+from benchmarks.gradients import accumulation, circuit, growth, ipeps, operations
 from benchmarks.harness.tables import table
 
 PARTS: dict[str, Callable[[], list[dict[str, str]]]] = {
@@ -13,7 +13,7 @@ PARTS: dict[str, Callable[[], list[dict[str, str]]]] = {
     "growth": growth.rows,
     "memory": accumulation.rows,
     "circuit": circuit.rows,
-    "ipeps": ipeps_gradient.ipeps_rows,
+    "ipeps": ipeps.rows,
 }
 
 

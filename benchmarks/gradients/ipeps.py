@@ -1,21 +1,15 @@
 """The gradient of an iPEPS energy through CTMRG, in plain NumPy calls and in PyTorch."""
 
-import argparse
 import functools
-import importlib.util
-import multiprocessing
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import tensorops as to
-from benchmarks.harness.measure import PeakMemory, seconds_per_call
-from benchmarks.harness.options import positive_int
-from benchmarks.harness.tables import duration, mebibytes, table, times
+from benchmarks.gradients.beside_torch import row
 
 GRADIENT, CHECKPOINTED, PRODUCT = "gradient", "gradient, checkpointed", "Hessian-vector product"
-ROUNDS = 3
 
 _FLIPS, _Z = np.fliplr(np.diag([1.0, 0, 0, 1])), np.diag([0.5, -0.5])
 HAMILTONIAN = -(np.kron(_Z, _Z) + _FLIPS / 2).reshape(2, 2, 2, 2)
@@ -79,41 +73,6 @@ def program(library: str, task: str, bond: int, chi: int, steps: int) -> Callabl
     return theirs
 
 
-def measure(library: str, task: str, *sizes: int) -> tuple[float, int | None, np.ndarray]:
-    """The time, the extra peak memory, and the result."""
-    program(library, task, 2, 8, 2)()  # so that loading code and starting threads are not counted
-    call = program(library, task, *sizes)
-    peak = PeakMemory()
-    result = call()
-    extra = peak.extra_bytes()
-    return min(seconds_per_call(call) for _ in range(ROUNDS)), extra, result
-
-
-def ipeps_rows(bond: int = 3, chi: int = 48, steps: int = 20) -> list[dict[str, str]]:
-    """A row for each task, with PyTorch's figures too if it is installed."""
-    rows = []
-    # A new process for each, or memory kept from the last would not be counted.
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for task in GRADIENT, CHECKPOINTED, PRODUCT:
-            seconds, peak, result = pool.apply(measure, ("tensorops", task, bond, chi, steps))
-            row = {"iPEPS energy": task, "time": duration(seconds), "memory": mebibytes(peak)}
-            if importlib.util.find_spec("torch"):
-                slower, peak, theirs = pool.apply(measure, ("torch", task, bond, chi, steps))
-                np.testing.assert_allclose(result, theirs, rtol=0, atol=1e-6 * abs(theirs).max())
-                row["PyTorch's time"], row["PyTorch's memory"] = duration(slower), mebibytes(peak)
-                row["speed-up"] = times(slower / seconds)
-            rows.append(row)
-    return rows
-
-
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.ipeps_gradient", description=__doc__)
-    parser.add_argument("--bond", type=positive_int, default=3, help="the PEPS's bond size D")
-    parser.add_argument("--chi", type=positive_int, default=48, help="the states kept")
-    parser.add_argument("--steps", type=positive_int, default=20, help="of CTMRG")
-    options = parser.parse_args(arguments)
-    print(table(ipeps_rows(options.bond, options.chi, options.steps)))
-
-
-if __name__ == "__main__":
-    main()
+def rows(bond: int = 3, chi: int = 48, steps: int = 20) -> list[dict[str, str]]:
+    tasks = GRADIENT, CHECKPOINTED, PRODUCT
+    return [row("iPEPS energy", program, task, (2, 8, 2), (bond, chi, steps)) for task in tasks]
