@@ -185,6 +185,10 @@ cdef void end_job(Job* job) noexcept nogil
 
 cdef Summary summarise_job(const Job* job) noexcept nogil
 
+# Call `each` for every index below `count`, on any threads. `seconds` estimates the whole, on one.
+ctypedef void (*Chore)(void* context, Py_ssize_t index) noexcept nogil
+cdef void share_chores(Chore each, void* context, Py_ssize_t count, double seconds) noexcept nogil
+
 cdef void run_integers(
     Update* update, const int* sources, unsigned long long alpha, unsigned long long beta
 ) noexcept nogil

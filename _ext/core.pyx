@@ -37,6 +37,7 @@ include "core/run/triangle.pxi"
 include "core/run/driver.pxi"
 include "core/run/integers.pxi"
 include "core/run/scratch.pxi"
+include "core/run/sharing.pxi"
 
 include "core/cache.pxi"
 include "core/thread.pxi"

@@ -14,6 +14,9 @@ def exact_path(
     inputs: _Terms, output: Collection[int], sizes: Sequence[int], limit: float = ...
 ) -> _Pairs: ...
 def best_path(
-    inputs: _Terms, output: Collection[int], sizes: Sequence[int], limit: float = ...,
+    inputs: _Terms,
+    output: Collection[int],
+    sizes: Sequence[int],
+    limit: float = ...,
     effort: float = ...,
 ) -> _Pairs | None: ...

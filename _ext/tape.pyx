@@ -27,7 +27,7 @@ from tensorops._ext.calls cimport (
     new_array, new_buffer, overlaps, private_copy, scale, snapshot, stored, swap_level, view_of,
     write_layout,
 )
-from tensorops._ext.core cimport IN_A, IN_B, MAX_DIMS, OUT, Labels, Signature
+from tensorops._ext.core cimport IN_A, IN_B, MAX_DIMS, OUT, Labels, Signature, share_chores
 
 cnp.import_array()
 

@@ -30,8 +30,10 @@ CHECKSUM_INLINE uint64_t checksum_word(const char *at, int width) {
     return memcpy(&whole, at, 8), whole;
 }
 
-CHECKSUM_INLINE uint64_t checksum_round(uint64_t x) {
-    return (x & 0xffffffffu) * (x >> 32) ^ (x << 32 | x >> 32);
+CHECKSUM_INLINE uint64_t checksum_product(uint64_t x) { return (x & 0xffffffffu) * (x >> 32); }
+
+CHECKSUM_INLINE uint64_t checksum_hash(uint64_t x) {
+    return checksum_product(checksum_product(x) ^ (x << 32 | x >> 32));
 }
 
 CHECKSUM_INLINE uint64_t checksum_strided(
@@ -39,23 +41,26 @@ CHECKSUM_INLINE uint64_t checksum_strided(
 ) {
     uint64_t sum = 0, key = checksum_key(at, origin);
     for (ptrdiff_t i = 0; i < count; i++, key += (uint64_t)stride * CHECKSUM_SPREAD)
-        sum += checksum_round(checksum_round(checksum_word(at + i * stride, width) + key));
+        sum += checksum_hash(checksum_word(at + i * stride, width) + key);
     return sum;
 }
 
 #if defined(__x86_64__)
 #include <immintrin.h>
 
+enum { CHECKSUM_AHEAD = 1024 }; /* bytes */
+
 /* Compilers do not find the multiplication of halves by themselves. */
 #define CHECKSUM_VECTORS(name, features, bits, half_bits) \
     __attribute__((target(features))) \
-    static uint64_t name(const char *at, ptrdiff_t count, int width, size_t origin) { \
+    CHECKSUM_INLINE uint64_t name##_of(const char *at, ptrdiff_t count, int width, size_t origin) { \
         enum { LANES = bits / 64 }; \
         typedef uint64_t Words __attribute__((vector_size(bits / 8))); \
         Words sums = {0}, keys; \
         uint64_t sum = 0; \
         for (int lane = 0; lane < LANES; lane++) \
             keys[lane] = checksum_key(at + lane * width, origin); \
+        _Pragma("GCC unroll 4") \
         for (; count >= LANES; count -= LANES, at += LANES * width) { \
             __m##half_bits##i halves; \
             Words x; \
@@ -65,16 +70,19 @@ CHECKSUM_INLINE uint64_t checksum_strided(
                 memcpy(&halves, at, sizeof halves); \
                 x = (Words)_mm##bits##_cvtepu32_epi64(halves); \
             } \
+            __builtin_prefetch((const void *)((uintptr_t)at + CHECKSUM_AHEAD)); \
             x += keys; \
-            for (int round = 0; round < 2; round++) { \
-                __m##bits##i turned = _mm##bits##_shuffle_epi32((__m##bits##i)x, 0xb1); \
-                x = (Words)(_mm##bits##_mul_epu32((__m##bits##i)x, turned) ^ turned); \
-            } \
-            sums += x; \
+            __m##bits##i turned = _mm##bits##_shuffle_epi32((__m##bits##i)x, 0xb1); \
+            __m##bits##i mixed = _mm##bits##_mul_epu32((__m##bits##i)x, turned) ^ turned; \
+            sums += (Words)_mm##bits##_mul_epu32(mixed, _mm##bits##_shuffle_epi32(mixed, 0xb1)); \
             keys += LANES * width * CHECKSUM_SPREAD; \
         } \
         for (int lane = 0; lane < LANES; lane++) sum += sums[lane]; \
         return sum + checksum_strided(at, count, width, width, origin); \
+    } \
+    __attribute__((target(features))) \
+    static uint64_t name(const char *at, ptrdiff_t count, int width, size_t origin) { \
+        return width == 8 ? name##_of(at, count, 8, origin) : name##_of(at, count, 4, origin); \
     }
 
 CHECKSUM_VECTORS(checksum_avx512, "avx512f", 512, 256)

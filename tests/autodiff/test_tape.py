@@ -275,6 +275,13 @@ def test_checksums_of_parts_add_up_in_any_layout(dtype):
             assert sum(map(checksum, parts)) % 2**64 == checksum(x) != 0
 
 
+@pytest.mark.parametrize("shape", [(1_000_003,), (3, 200_001), (1009, 1013)])
+def test_the_checksum_of_an_array_that_threads_share_is_that_of_its_small_parts(shape):
+    x = np.random.default_rng(0).random(shape)[..., 1:]
+    parts = [part for row in np.atleast_2d(x) for part in np.array_split(row, 1 + row.size // 4000)]
+    assert sum(map(checksum, parts)) % 2**64 == checksum(x) == checksum(x.T[::-1])
+
+
 def test_every_swap_and_every_pair_of_sign_flips_changes_the_checksum():
     x = np.arange(1.0, 81.0)
     found = {checksum(x)}

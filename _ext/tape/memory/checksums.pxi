@@ -9,6 +9,21 @@ cdef extern from "checksum.h" nogil:
 
 cdef enum:
     RELEASE_GIL_BYTES = 1 << 16
+    PIECE_BYTES = 1 << 18  # the least that is worth giving to another thread
+    MOST_PIECES = 64
+
+cdef double SECONDS_PER_BYTE = 4e-11
+
+
+# A pass over an array, cut along its slowest run.
+cdef struct Pieces:
+    RunSum each
+    const char* start
+    const Track* runs
+    int rank, word
+    size_t origin
+    Py_ssize_t count
+    uint64_t sums[MOST_PIECES]
 
 
 cdef uint64_t sum_runs(
@@ -20,6 +35,31 @@ cdef uint64_t sum_runs(
         return each(at, runs[0].extent, runs[0].stride, word, origin)
     for i in range(runs[count - 1].extent):
         total += sum_runs(each, at + i * runs[count - 1].stride, runs, count - 1, word, origin)
+    return total
+
+
+cdef void sum_piece(void* context, Py_ssize_t index) noexcept nogil:
+    cdef Pieces* pieces = <Pieces*>context
+    cdef Track runs[MAX_DIMS + 1]
+    memcpy(runs, pieces.runs, pieces.rank * sizeof(Track))
+    cdef Track* cut = &runs[pieces.rank - 1]
+    cdef Py_ssize_t first = cut.extent * index // pieces.count
+    cut.extent = cut.extent * (index + 1) // pieces.count - first
+    pieces.sums[index] = sum_runs(
+        pieces.each, pieces.start + first * cut.stride, runs, pieces.rank, pieces.word,
+        pieces.origin,
+    )
+
+
+cdef uint64_t sum_in_pieces(Pieces* pieces) noexcept nogil:
+    cdef Py_ssize_t i, size = pieces.word
+    cdef uint64_t total = 0
+    for i in range(pieces.rank):
+        size *= pieces.runs[i].extent
+    pieces.count = min(1 + size // PIECE_BYTES, MOST_PIECES, pieces.runs[pieces.rank - 1].extent)
+    share_chores(sum_piece, pieces, pieces.count, size * SECONDS_PER_BYTE)
+    for i in range(pieces.count):
+        total += pieces.sums[i]
     return total
 
 
@@ -35,8 +75,11 @@ cdef uint64_t sum_words(RunSum each, cnp.ndarray array, bint relative) noexcept:
     cdef size_t origin = <size_t>start[0] if relative else 0
     if cnp.PyArray_NBYTES(array) < RELEASE_GIL_BYTES:
         return sum_runs(each, start[0], runs, count, word, origin)
+    cdef Pieces pieces
+    pieces.each, pieces.start, pieces.origin = each, start[0], origin
+    pieces.runs, pieces.rank, pieces.word = runs, count, word
     with nogil:
-        return sum_runs(each, start[0], runs, count, word, origin)
+        return sum_in_pieces(&pieces)
 
 
 cpdef uint64_t checksum(cnp.ndarray array, bint relative=False) noexcept:
