@@ -28,6 +28,17 @@ _Box: TypeAlias = dict[Any, slice]
 _Array: TypeAlias = NDArray[Any]
 _Output = TypeVar("_Output")
 _Tangent = TypeVar("_Tangent", bound=np.ndarray)
+
+@type_check_only
+class _Tree(Protocol):
+    inputs: Any
+    sliced_inds: Any
+    def get_path(self) -> Any: ...
+
+_Optimize: TypeAlias = (
+    _Flag | str | Iterable[_Axes | str | float] | Callable[..., Any] | _Tree | None
+)
+_MemoryLimit: TypeAlias = float | np.integer[Any] | np.floating[Any] | str | None
 _Scalar: TypeAlias = np.number[Any]
 _UnaryCotangents: TypeAlias = tuple[_Array, _Array | None, _Scalar | None, _Scalar | None]
 _BinaryCotangents: TypeAlias = tuple[
@@ -211,12 +222,13 @@ class Entry:
 @disjoint_base
 class PlannedEinsum:
     def __new__(
-        cls, subscripts: Any, shapes: tuple[_Labels, ...], path: Any, memory_limit: int | None
+        cls, subscripts: Any, shapes: tuple[_Labels, ...], path: Any, memory_limit: Any
     ) -> Self: ...
     _subscripts: Any
     _shapes: tuple[_Labels, ...]
     _path: Any
-    _memory_limit: int | None
+    _memory_limit: Any
+    def _checked(self, given: tuple[Any, ...]) -> tuple[Any, ...]: ...
     @overload
     def __call__(
         self, *operands: Any, out: None = None, alpha: Any = 1, beta: Any = 0,
@@ -274,21 +286,21 @@ def tensorscalar(C: Any) -> _Scalar: ...
 @overload
 def einsum(
     subscripts: Any, *operands: Any, out: None = None, dtype: DTypeLike | None = None,
-    order: str | None = "K", casting: str = "safe", optimize: Any = "auto", alpha: Any = 1,
-    beta: Any = 0, conj: Sequence[bool] | None = None, memory_limit: int | str | None = None,
+    order: str | None = "K", casting: str = "safe", optimize: _Optimize = "auto", alpha: Any = 1,
+    beta: Any = 0, conj: Sequence[bool] | None = None, memory_limit: _MemoryLimit = None,
     workspace: Arenas | None = None,
 ) -> _Array: ...
 @overload
 def einsum(
     subscripts: Any, *operands: Any, out: _Output, dtype: DTypeLike | None = None,
-    order: str | None = "K", casting: str = "safe", optimize: Any = "auto", alpha: Any = 1,
-    beta: Any = 0, conj: Sequence[bool] | None = None, memory_limit: int | str | None = None,
+    order: str | None = "K", casting: str = "safe", optimize: _Optimize = "auto", alpha: Any = 1,
+    beta: Any = 0, conj: Sequence[bool] | None = None, memory_limit: _MemoryLimit = None,
     workspace: Arenas | None = None,
 ) -> _Output: ...
 def einsum_(
     C: _Output, subscripts: Any, *operands: Any, alpha: Any = 1, beta: Any = 0,
-    conj: Sequence[bool] | None = None, optimize: Any = "auto",
-    memory_limit: int | str | None = None, workspace: Arenas | None = None,
+    conj: Sequence[bool] | None = None, optimize: _Optimize = "auto",
+    memory_limit: _MemoryLimit = None, workspace: Arenas | None = None,
 ) -> _Output: ...
 def tensordot(a: Any, b: Any, axes: Any = 2) -> _Array: ...
 def transpose(a: Any, axes: Any = None) -> _Array: ...

@@ -10,7 +10,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, log, pow
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 include "search/memory.pxi"
 include "search/positions.pxi"
@@ -19,4 +19,6 @@ include "search/exact.pxi"
 include "search/tree.pxi"
 include "search/elimination.pxi"
 include "search/annealing.pxi"
+include "search/slices.pxi"
 include "search/rounds.pxi"
+include "search/connected.pxi"

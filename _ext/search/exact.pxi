@@ -95,5 +95,7 @@ cpdef tuple exact_path(inputs, output, sizes, double limit=INFINITY):
     for mask in range(3, everything + 1):
         if mask & (mask - 1):
             split_best(subsets, mask, everything, limit)
+        if mask % 1024 == 0:
+            PyErr_CheckSignals()
     list_splits(subsets, everything, count, pairs)
     return positional_pairs(pairs)

@@ -69,9 +69,9 @@ def numbered_pairs(path):
     return tuple(pairs)
 
 
-cpdef tuple positional_pairs(pairs):
-    """From numbers to positions, the lower first."""
-    cdef Waiting waiting = Waiting(len(pairs) + 1)
+cpdef tuple positional_pairs(pairs, int operands=0):
+    """From numbers to positions, the lower first. An incomplete path must say its `operands`."""
+    cdef Waiting waiting = Waiting(max(operands, len(pairs) + 1))
     cdef list path = []
     cdef int left, right
     for left, right in pairs:

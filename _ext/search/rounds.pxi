@@ -9,15 +9,6 @@ cdef double MOST_WORK = 3e10
 # A network that stays out of reach is given up sooner, so that its refusal comes quickly.
 cdef double MOST_WORK_IN_VAIN = 6e8
 cdef double REACHABLE_ELEMENTS = 2.0 ** 31
-cdef double REACHABLE_EXCESS = 2.0 ** 10  # over the limit
-
-
-cdef double deserved_work(Graph graph, const Tree* best, double effort) noexcept nogil:
-    """About the time that a brief contraction would take, and a fraction of a long one's."""
-    cdef double work = min(0.1 * best.cost, 3e8 + 0.01 * best.cost)
-    cdef double reach = min(REACHABLE_ELEMENTS, REACHABLE_EXCESS * graph.limit) * effort
-    work = effort * (work + WORK_PER_OPERAND * graph.operands)
-    return min(work, MOST_WORK if best.largest <= reach else MOST_WORK_IN_VAIN)
 
 
 @cython.final
@@ -25,10 +16,12 @@ cdef class Search:
     cdef Graph graph
     cdef Elimination elimination
     cdef Annealing annealing
+    cdef SliceCounter slices
     cdef Tree best, current, trial
 
     def __cinit__(self, Graph graph not None):
         self.graph, self.elimination, self.annealing = graph, Elimination(graph), Annealing(graph)
+        self.slices = SliceCounter(graph)
         self.best, self.current, self.trial = graph.new_tree(), graph.new_tree(), graph.new_tree()
 
     cdef int start(self) except -1 nogil:
@@ -36,12 +29,26 @@ cdef class Search:
         self.graph.keep_better(&self.best, &self.trial)
         return 0
 
-    cdef int improve(self, double effort) except -1 nogil:
+    cdef double deserved_work(self, double effort) noexcept nogil:
+        """About the time that a brief contraction would take, and a fraction of a long one's."""
+        cdef double cost = min(self.best.cost, COUNTLESS)
+        cdef double work = min(0.1 * cost, 3e8 + 0.01 * cost)
+        work = min(effort * (work + WORK_PER_OPERAND * self.graph.operands), MOST_WORK)
+        return MOST_WORK_IN_VAIN if work > MOST_WORK_IN_VAIN and self.is_in_vain(effort) else work
+
+    cdef bint is_in_vain(self, double effort) noexcept nogil:
+        if self.best.cost == INFINITY or min(self.best.largest, self.graph.limit) > (
+            effort * REACHABLE_ELEMENTS
+        ):
+            return True
+        return self.best.largest > self.graph.limit and self.slices.are_too_many(&self.best)
+
+    cdef int improve(self, double effort, double most_work) except -1 nogil:
         """Each round doubles the work, so the search ends soon after the path has become cheap."""
         cdef double left
         while True:
-            left = deserved_work(self.graph, &self.best, effort) - self.graph.work
-            if left <= 0:
+            left = min(self.deserved_work(effort), most_work) - self.graph.work
+            if not left > 0.05 * self.graph.work:
                 return 0
             self.run_round(left if left < 2 * self.graph.work else self.graph.work)
 
@@ -67,15 +74,15 @@ def best_path(inputs, output, sizes, double limit=INFINITY, double effort=1):
     """
     if len(inputs) <= ALWAYS_EXACT:
         return exact_path(inputs, output, sizes, limit)
-    cdef Graph graph = Graph(inputs, output, sizes, limit)
+    cdef Graph graph = Graph(inputs, output, sizes, limit, ELEMENT_COST)
     cdef Search search = Search(graph)
     if not graph.read_leaves(&search.trial, inputs):
         return None
     with nogil:
         search.start()
     cdef double exact_work = WORK_PER_SPLIT * pow(3, graph.operands) / 2
-    if graph.operands <= MAX_EXACT and exact_work <= deserved_work(graph, &search.best, effort):
+    if graph.operands <= MAX_EXACT and exact_work <= search.deserved_work(effort):
         return exact_path(inputs, output, sizes, limit)
     with nogil:
-        search.improve(effort)
+        search.improve(effort, MOST_WORK)
     return graph.path_of(&search.best) if search.best.cost < INFINITY else None

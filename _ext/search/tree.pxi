@@ -33,12 +33,12 @@ cdef class Graph:
     cdef double* extents
     cdef int* degrees  # how many operands have each label
     cdef char* is_output
-    cdef double limit
+    cdef double limit, element_cost
     cdef double work, next_signals  # one unit takes about a nanosecond
     cdef uint64_t state
 
-    def __cinit__(self, inputs, output, sizes, double limit):
-        self.memory, self.limit = Memory(), limit
+    def __cinit__(self, inputs, output, sizes, double limit, double element_cost):
+        self.memory, self.limit, self.element_cost = Memory(), limit, element_cost
         self.operands, self.labels, self.root = len(inputs), len(sizes), 2 * len(inputs) - 2
         self.extents = read_sizes(self.memory, sizes)
         self.degrees = <int*>self.memory.zeros(self.labels, sizeof(int))
@@ -69,7 +69,8 @@ cdef class Graph:
         return True
 
     cdef inline double cost_of(self, int node, double products, double elements) noexcept nogil:
-        return step_cost(products, 0 if node == self.root else elements, ELEMENT_COST, self.limit)
+        elements = 0 if node == self.root else elements
+        return step_cost(products, elements, self.element_cost, self.limit)
 
     cdef void add_up(self, Tree* tree) noexcept nogil:
         cdef int i

@@ -9,7 +9,14 @@ from tensorops._ext import calls
 from tensorops._notation import dtypes
 from tensorops._notation.lowering import lower, memory_order
 from tensorops._notation.network import MAX_AXES, Network, bind
-from tensorops._notation.paths import Path, find_path, left_to_right, read_optimize
+from tensorops._notation.paths import (
+    Limit,
+    Path,
+    choose_slices,
+    find_path,
+    left_to_right,
+    read_optimize,
+)
 from tensorops._notation.subscripts import Subscripts, read_call, read_subscripts
 from tensorops._program import Labels, Program, intermediate_dtype, sliced
 
@@ -68,7 +75,7 @@ class CheckedCall:
     def is_view(self) -> bool:
         return self.call.may_view and self.network.is_view
 
-    def path(self) -> tuple[Path, int | None]:
+    def path(self) -> tuple[Path, Limit | None]:
         call = self.call
         return choose_path(self.caller, self.network, self.given, call.optimize, call.memory_limit)
 
@@ -89,7 +96,7 @@ class CheckedCall:
         given = () if self.call.entry.in_place else self.given
         return {i: dtype for i, own in enumerate(given) if not np.can_cast(own, dtype)}
 
-    def program(self, path: Path, limit: int | None, dtype: np.dtype) -> Program:
+    def program(self, path: Path, limit: Limit | None, dtype: np.dtype) -> Program:
         network, casts = self.network, self.casts(dtype)
         new_order = network.output[::-1] if self.fortran else network.output
         orders = [
@@ -98,7 +105,9 @@ class CheckedCall:
         ]
         given = [casts.get(i, own) for i, own in enumerate(self.given)]
         program = lower(network, path, given, dtype, orders, self.call.conj, self.out is not None)
-        return program if limit is None or 0 in network.sizes else sliced(program, limit)
+        if limit is None or 0 in network.sizes:
+            return program
+        return sliced(program, choose_slices(self.caller, program, limit))
 
     def stage(self, program: Program, dtype: np.dtype) -> np.dtype | None:
         """The dtype of an array to compute in, if the result cannot go straight to its place."""
@@ -155,7 +164,7 @@ class OneHotRecipe(calls.Recipe):
 
 def choose_path(
     caller: str, network: Network, given: Sequence[np.dtype], optimize: Any, memory_limit: Any
-) -> tuple[Path, int | None]:
+) -> tuple[Path, Limit | None]:
     method, memory_limit = read_optimize(caller, optimize, memory_limit)
     if method == "auto" and any(dtype.hasobject for dtype in given):
         method = left_to_right(len(given))  # products of objects need not commute

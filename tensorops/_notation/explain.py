@@ -11,6 +11,7 @@ from opt_einsum import get_symbol
 from tensorops._ext import calls
 from tensorops._notation.calls import Call, CheckedCall
 from tensorops._notation.network import EllipsisAxis, Network
+from tensorops._notation.paths import MemoryLimit, Optimize, count_slices
 from tensorops._notation.subscripts import read_call, spell
 from tensorops._program import Labels, Program, Shape, Step
 
@@ -19,35 +20,74 @@ _EXPLAIN = calls.Entry("explain", like_numpy=True)
 _HEADER = ("step", "operands", "subscripts", "shape", "route", "packed", "flops", "scratch bytes")
 
 
-def explain(subscripts: Any, *operands: Any) -> str:
-    """How `einsum` would run: the path, and the route, flops and scratch bytes of each step.
+def explain(
+    subscripts: Any,
+    *operands: Any,
+    out: Any = None,
+    optimize: Optimize = "auto",
+    memory_limit: MemoryLimit = None,
+) -> str:
+    """Describe how `einsum` would run. Nothing is computed, and no element is read or written.
 
-    Nothing is computed, and no element is read.
+    Parameters
+    ----------
+    subscripts, *operands, out, optimize, memory_limit
+        As for `einsum`.
+
+    Returns
+    -------
+    str
+        The path and any slices; for each step, its route, the arrays that it packs, its flops and
+        its scratch bytes; and the memory of the intermediates. The layout may change.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> A, B, x = np.ones((10, 20)), np.ones((20, 30)), np.ones(30)
+    >>> to.explain("ij,jk,k->i", A, B, x).splitlines()[:2]
+    ['ij,jk,k->i in float64', 'path: [(1, 2), (0, 1)]']
     """
     labels, operands = read_call("explain", subscripts, operands)
-    checked = CheckedCall(Call(_EXPLAIN, labels), calls.as_operands("explain", operands), None)
+    call = Call(_EXPLAIN, labels, optimize, memory_limit, may_view=out is None)
+    return describe(call, operands, out)
+
+
+def describe(call: Call, operands: Sequence[Any], out: Any, as_dense: bool = False) -> str:
+    """With `as_dense`, the operands stand for C-ordered arrays of their shapes."""
+    caller = call.entry.caller
+    target = None if out is None else calls.as_target(caller, "out", out)
+    checked = CheckedCall(call, calls.as_operands(caller, tuple(operands)), target)
+    path, limit = checked.path()
     if checked.is_view:
         return "path: []\nroute: view\nflops: 0\nscratch bytes: 0"
+    dtype = checked.dtype()
     if 0 in checked.network.sizes:
         return "path: []\nroute: scale (an empty sum)\nflops: 0\nscratch bytes: 0"
-    return "\n".join(_report(checked))
-
-
-def _report(checked: CheckedCall) -> list[str]:
-    network, (path, limit), dtype = _lettered(checked.network), checked.path(), checked.dtype()
+    network = _lettered(checked.network)
+    heading = f"{_spell(network, network.inputs, network.output)} in {dtype}"
     program = checked.program(path, limit, dtype)
-    plans = _engine_plans(program, checked.arrays, checked.fortran)
+    given = [None if as_dense else x for x in checked.arrays]
+    if (stage := checked.stage(program, dtype)) is not None:
+        program = program.with_result_dtype(stage)
+    elif out is not None:
+        given.append(checked.out)
+    plans = _engine_plans(program, given, checked.fortran)
+    return "\n".join([heading, f"path: {list(path)}", *_report(network, program, plans)])
+
+
+def _report(network: Network, program: Program, plans: Sequence[dict[str, Any]]) -> list[str]:
     flops = [_flops(network, program, step) for step in program.steps]
     names = {step.target: f"step {at}" for at, step in enumerate(program.steps, 1)}
-    rows = [
-        (at, *_describe(network, program, step, names, plan), count, plan["scratch_bytes"])
-        for at, (step, plan, count) in enumerate(zip(program.steps, plans, flops, strict=True), 1)
-    ]
+    widths = program.slice_sizes()
+    rows: list[Sequence[Any]] = [_HEADER]
+    for step, plan, count in zip(program.steps, plans, flops, strict=True):
+        product = *_name_step(network, program, step, names), _shape(program, step.target, widths)
+        route = plan["route"], " ".join(plan["packed"]) or "-"
+        rows.append((len(rows), *product, *route, count, plan["scratch_bytes"]))
     sizes = [n * program.dtypes[value].itemsize for value, n in program.intermediates().items()]
     return [
-        f"{_spell(network, network.inputs, network.output)} in {dtype}",
-        f"path: {list(path)}",
-        *_table([_HEADER, *rows]),
+        *_name_slices(network, program),
+        *_table(rows),
         f"flops: {sum(flops)}",
         f"scratch bytes: {max(plan['scratch_bytes'] for plan in plans)}",
         f"largest intermediate: {calls.spell_bytes(max(sizes, default=0))}",
@@ -55,9 +95,15 @@ def _report(checked: CheckedCall) -> list[str]:
     ]
 
 
+def _name_slices(network: Network, program: Program) -> list[str]:
+    parts = ", ".join(f"{network.names[label]} by {width}" for label, width in program.slices)
+    return [f"slices: {count_slices(program.sizes, program.slices)} ({parts})"] if parts else []
+
+
 def _lettered(network: Network) -> Network:
     """Name the axes under an ellipsis with letters that the user did not use."""
-    spare = (x for x in map(get_symbol, itertools.count(26)) if x not in network.names)
+    used = set(network.names)
+    spare = (x for x in map(get_symbol, itertools.count(26)) if x not in used)
     letters: dict[Hashable, str] = {
         x: next(spare) for x in dict.fromkeys(network.names) if isinstance(x, EllipsisAxis)
     }
@@ -73,44 +119,53 @@ def _stand_in(shape: Shape, dtype: np.dtype, fortran: bool = False) -> np.ndarra
     return as_strided(np.empty(1, dtype), shape, strides if fortran else strides[::-1])
 
 
+def _shape(program: Program, value: int, widths: Sequence[int]) -> Shape:
+    return tuple([widths[label] for label in program.labels[value]])
+
+
 def _engine_plans(
-    program: Program, operands: Sequence[np.ndarray], fortran: bool
+    program: Program, given: Sequence[np.ndarray | None], fortran: bool
 ) -> list[dict[str, Any]]:
-    plans = []
+    """Those of the first slice. A value that is not given is dense."""
+    widths, box = program.slice_sizes(), {label: slice(0, n) for label, n in program.slices}
 
-    def plan_step(step: Step, sources: list[Any]) -> Any:
-        signature, made = program.signature(step).renumbered(), step.target
-        inputs: list[Any] = [
-            item for pair in zip(sources, signature.inputs, strict=True) for item in pair
-        ]
-        target = None
+    def array(value: int) -> Any:
+        whole = given[value] if value < len(given) else None
+        dtype, is_result = program.dtypes[value], value in program.results
+        if value >= program.given and not is_result:
+            return _stand_in(_shape(program, value, widths), dtype)
+        if whole is None:
+            whole = _stand_in(program.shape(value), dtype, fortran and is_result)
+        return calls.cut(whole, program.labels[value], box)
+
+    def plan(step: Step) -> dict[str, Any]:
+        signature = program.signature(step).renumbered()
         try:
-            is_fortran = fortran and made in program.results
-            target = _stand_in(program.shape(made), program.dtypes[made], is_fortran)
-            plans.append(calls.labelled_plan(target, signature.output, *inputs))
-        except (ValueError, OverflowError, TypeError):  # this value or an input exceeds 2^63 bytes
-            plans.append({"route": "too large", "packed": (), "scratch_bytes": 0})
-        return target
+            pairs = zip(map(array, step.sources), signature.inputs, strict=True)
+            inputs = [item for pair in pairs for item in pair]
+            return calls.labelled_plan(array(step.target), signature.output, *inputs)
+        except (ValueError, OverflowError):  # one of the arrays exceeds 2^63 bytes
+            return {"route": "too large", "packed": (), "scratch_bytes": 0}
 
-    program.interpret(list(operands), plan_step)
-    return plans
+    return [plan(step) for step in program.steps]
 
 
 def _flops(network: Network, program: Program, step: Step) -> int:
-    """Real operations, counting a complex product as 6 and a complex sum as 2."""
+    """Real operations in all slices, counting a complex product as 6 and a complex sum as 2."""
     inputs, output, _ = program.signature(step)
-    terms = network.elements(x for term in (*inputs, output) for x in term)
+    labels = {x for term in (*inputs, output) for x in term}
+    terms = network.elements(labels)
     product, addition = (6, 2) if program.dtypes[step.target].kind == "c" else (1, 1)
-    return terms * (product * (len(inputs) - 1) + addition * (terms > network.elements(output)))
+    repeats = count_slices(program.sizes, tuple(x for x in program.slices if x[0] not in labels))
+    is_summed = terms > network.elements(output)
+    return repeats * terms * (product * (len(inputs) - 1) + addition * is_summed)
 
 
-def _describe(
-    network: Network, program: Program, step: Step, names: dict[int, str], plan: dict[str, Any]
-) -> tuple[Any, ...]:
+def _name_step(
+    network: Network, program: Program, step: Step, names: dict[int, str]
+) -> tuple[str, str]:
     sources = ", ".join(names.get(source, str(source)) for source in step.sources)
-    subscripts = _spell(network, *program.signature(step)[:2])
-    packed = " ".join(plan["packed"]) or "-"
-    return sources, subscripts, program.shape(step.target), plan["route"], packed
+    return sources, _spell(network, *program.signature(step)[:2])
 
 
 def _spell(network: Network, inputs: Sequence[Labels], output: Labels) -> str:

@@ -9,7 +9,7 @@ from tensorops._ext import calls
 from tensorops._ext.calls import as_input, extras_of, refuse_extras
 from tensorops._notation.lowering import lower
 from tensorops._notation.network import bind
-from tensorops._notation.paths import find_path
+from tensorops._notation.paths import find_path, warn_of_slices
 from tensorops._notation.subscripts import Subscripts
 from tensorops._program import Labels, Program, Shape, Signature, Step
 
@@ -116,8 +116,9 @@ def _program(
     sizes = [n if isinstance(n, int | np.integer) else _ASSUMED_EXTENT for n in network.sizes]
     concrete = network._replace(sizes=tuple(sizes))
     path, limit = find_path("einsum", concrete, optimize)
-    if limit is not None:
-        raise ValueError("einsum: the adapters cannot honour a memory limit or slices in optimize")
+    if limit is not None and limit.elements is not None:
+        raise ValueError("einsum: the adapters cannot honour a memory limit in optimize")
+    warn_of_slices("einsum", limit)
     return lower(concrete, path, dtypes, np.result_type(*dtypes))._replace(sizes=network.sizes)
 
 

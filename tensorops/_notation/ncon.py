@@ -1,32 +1,91 @@
 """Contract a network written in the physicists' convention."""
 
-import functools
 import operator
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, SupportsIndex, TypeVar, overload
 
-from tensorops._ext.calls import Entry, as_operand, evaluate
-from tensorops._notation.paths import Path
+from numpy.typing import NDArray
+
+from tensorops._ext.calls import CallCache, Entry, as_operand, evaluate
+from tensorops._ext.search import positional_pairs
+from tensorops._notation.paths import Optimize, Path
 from tensorops._notation.subscripts import Subscripts
 from tensorops._program import Labels, Shape
 
+_Output = TypeVar("_Output")
+
 _NCON = Entry("ncon")
+# The dtype, order and casting. As with the primitives, `out` may be less precise than the tensors.
+_OPTIONS = (None, "C", "same_kind")
+
+_NETWORKS = CallCache()  # the label lists, order and output -> subscripts and path
+_MATCHING = CallCache()  # the label lists and shapes that have passed the check of their sizes
 
 
+@overload
 def ncon(
-    tensors: Sequence[Any],
-    network: Sequence[Sequence[int]],
+    tensors: Iterable[Any],
+    network: Iterable[Iterable[SupportsIndex]],
     conj: Sequence[bool] | None = None,
     *,
-    order: Sequence[int] | None = None,
-    output: Sequence[int] | None = None,
-    optimize: Any = None,
+    order: Iterable[SupportsIndex] | None = None,
+    output: Iterable[SupportsIndex] | None = None,
+    optimize: Optimize = None,
+    out: None = None,
+) -> NDArray[Any]: ...
+@overload
+def ncon(
+    tensors: Iterable[Any],
+    network: Iterable[Iterable[SupportsIndex]],
+    conj: Sequence[bool] | None = None,
+    *,
+    order: Iterable[SupportsIndex] | None = None,
+    output: Iterable[SupportsIndex] | None = None,
+    optimize: Optimize = None,
+    out: _Output,
+) -> _Output: ...
+def ncon(
+    tensors: Iterable[Any],
+    network: Iterable[Iterable[SupportsIndex]],
+    conj: Sequence[bool] | None = None,
+    *,
+    order: Iterable[SupportsIndex] | None = None,
+    output: Iterable[SupportsIndex] | None = None,
+    optimize: Optimize = None,
+    out: Any = None,
 ) -> Any:
-    """Contract `tensors`, whose axes `network` labels with integers.
+    """Contract a network whose axes are labelled with integers.
 
-    Each positive label joins two axes. They are contracted in ascending order, unless `order`
-    lists them otherwise or `optimize` chooses. The result's axes are -1, -2, …, or `output`.
+    Parameters
+    ----------
+    tensors : sequence of array_like
+    network : sequence of sequences of int
+        The labels of each tensor's axes. A positive label joins two axes of equal size, and a
+        negative one names an axis of the result.
+    conj : sequence of bool, optional
+        Whether to conjugate each tensor.
+    order : sequence of int, optional
+        The positive labels in the order of their contraction; by default, ascending.
+    output : sequence of int, optional
+        The negative labels in the order of the result's axes; by default -1, -2, ….
+    optimize : optional
+        Chooses the order instead, as for `einsum`.
+    out : ndarray, optional
+        Receives the result. It may overlap the tensors, and be less precise.
+
+    Returns
+    -------
+    ndarray
+        `out`, or a new C-ordered array.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> A = np.array([[1, 2], [3, 4]])
+    >>> to.ncon([A, A], [[-2, 1], [1, -1]])
+    array([[ 7, 15],
+           [10, 22]])
     """
     operands = tuple(tensors)
     optimizes = optimize is not None and optimize is not False
@@ -35,15 +94,21 @@ def ncon(
     terms = tuple(_read_labels(f"network[{i}]", term) for i, term in enumerate(network))
     if len(terms) != len(operands):
         raise ValueError(f"ncon: there are {len(operands)} tensors, but {len(terms)} label lists")
-    subscripts, path = _read_network(
+    key = (
         terms,
         None if order is None else _read_labels("order", order),
         None if output is None else _read_labels("output", output),
     )
-    operands = tuple(as_operand("ncon", f"tensor {i}", x) for i, x in enumerate(operands))
-    _check_sizes(subscripts, tuple(x.shape for x in operands))
+    subscripts, path = _NETWORKS.get(key) or _NETWORKS.put(key, _read_network(*key), len(terms))
+    operands = tuple([as_operand("ncon", f"tensor {i}", x) for i, x in enumerate(operands)])
+    shapes = tuple([x.shape for x in operands])
+    if not _MATCHING.get((terms, shapes)):
+        _check_sizes(subscripts, shapes)
+        _MATCHING.put((terms, shapes), True, len(terms))
     method = optimize if optimizes else path
-    return evaluate(_NCON, subscripts, operands, conj=conj, optimize=method)
+    return evaluate(
+        _NCON, subscripts, operands, out, conj=conj, optimize=method, numpy_options=_OPTIONS
+    )
 
 
 def _read_labels(name: str, labels: Any) -> Labels:
@@ -53,7 +118,6 @@ def _read_labels(name: str, labels: Any) -> Labels:
         raise TypeError(f"ncon: {name} must be a sequence of integers, not {labels!r}") from None
 
 
-@functools.lru_cache(maxsize=256)
 def _read_network(
     terms: tuple[Labels, ...], order: Labels | None, output: Labels | None
 ) -> tuple[Subscripts, Path]:
@@ -69,7 +133,6 @@ def _read_network(
     return Subscripts(terms, kept), _path_by_labels(terms, summed)
 
 
-@functools.lru_cache(maxsize=256)
 def _check_sizes(subscripts: Subscripts, shapes: tuple[Shape, ...]) -> None:
     """Unlike einsum's labels, a bond does not broadcast."""
     ends: dict[Hashable, tuple[int, int]] = {}
@@ -91,11 +154,24 @@ def _ordered(name: str, given: Labels | None, default: list[int]) -> Labels:
 
 def _path_by_labels(terms: Sequence[Labels], order: Labels) -> Path:
     """Join the two tensors that hold each label in turn. Outer products come last."""
-    waiting = [set(term) for term in terms]
-    path = []
+    holders: dict[int, list[int]] = {}
+    for i, term in enumerate(terms):
+        for label in term:
+            holders.setdefault(label, []).append(i)
+    above = list(range(len(terms)))  # for each value, one that contains it; itself while unused
+
+    def unused(value: int) -> int:
+        while above[value] != value:
+            above[value] = above[above[value]]
+            value = above[value]
+        return value
+
+    pairs = []
     for label in order:
-        pair = tuple(i for i, term in enumerate(waiting) if label in term)
-        if len(pair) == 2:
-            waiting.append(waiting.pop(pair[1]) ^ waiting.pop(pair[0]))
-            path.append(pair)
-    return (*path, tuple(range(len(waiting)))) if len(waiting) > 1 else tuple(path)
+        left, right = map(unused, holders[label])
+        if left != right:
+            above[left] = above[right] = len(above)
+            above.append(len(above))
+            pairs.append((left, right))
+    path, apart = positional_pairs(pairs, len(terms)), len(terms) - len(pairs)
+    return (*path, tuple(range(apart))) if apart > 1 else path

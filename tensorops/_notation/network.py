@@ -1,5 +1,6 @@
 """Match subscripts with shapes, giving integer labels that each have one size."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from tensorops._notation.subscripts import Subscripts, Term, read_subscripts, sp
 from tensorops._program import Labels, Shape
 
 MAX_AXES = 64  # NumPy's limit
+
+_joined = itertools.chain.from_iterable
 
 
 class Network(NamedTuple):
@@ -57,6 +60,9 @@ def bind(
     `sums_ellipsis` lets the output leave out the ellipsis, as all but NumPy do.
     """
     subscripts = read_subscripts(caller, subscripts)
+    network = _bind_plain(subscripts, shapes)
+    if network is not None and (out_shape is None or out_shape == network.shape(network.output)):
+        return network
     terms, output = _expand(caller, subscripts, shapes, sums_ellipsis)
     if in_place and out_shape and not any(... in term for term in subscripts.inputs):
         output = _fill_ellipsis(subscripts.output, len(out_shape) - len(output))
@@ -79,6 +85,22 @@ def bind(
     )
     labels = tuple([number(name, sizes[name], None) for name in output])
     return Network(inputs, labels, tuple(k[1] for k in numbers), tuple(k[0] for k in numbers))
+
+
+def _bind_plain(subscripts: Subscripts, shapes: Sequence[Shape]) -> Network | None:
+    """The usual case, quickly. None if there is an ellipsis, broadcasting or a mistake."""
+    terms, output = subscripts
+    if not terms or [*map(len, terms)] != [*map(len, shapes)] or len(output) > MAX_AXES:
+        return None
+    names, extents = [*_joined(terms)], [*_joined(shapes)]
+    sizes = dict(zip(names, extents, strict=True))
+    if ... in sizes or [*map(sizes.get, names)] != extents:
+        return None
+    if len(sizes.keys() & output) != len(output):
+        return None
+    number = dict(zip(sizes, itertools.count())).__getitem__
+    inputs = tuple([tuple(map(number, term)) for term in terms])
+    return Network(inputs, tuple(map(number, output)), tuple(sizes.values()), tuple(sizes))
 
 
 def _expand(
@@ -140,15 +162,17 @@ def _label_sizes(
 
 
 def _check_output_labels(caller: str, output: Term, sizes: dict[Hashable, int]) -> None:
-    for axis, name in enumerate(output):
+    seen = set()
+    for name in output:
         if name not in sizes:
             raise ValueError(
                 f"{caller}: output label {name!r} is in no operand (einsum_ can broadcast it)"
             )
-        if output.index(name) != axis:
+        if name in seen:
             raise ValueError(
                 f"{caller}: output label {name!r} is repeated (einsum_ can write a diagonal)"
             )
+        seen.add(name)
 
 
 def _match_output(

@@ -1,7 +1,5 @@
 """Programs from programs. Each takes one whose steps form a tree, with one result at its root."""
 
-import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,18 +8,13 @@ from tensorops._program.builder import Builder, intermediate_dtype
 from tensorops._program.form import Labels, Mode, Program, Step, replaced, unique
 
 
-def sliced(program: Program, limit: int) -> Program:
-    """Take some labels one index at a time, so that no intermediate exceeds `limit` elements."""
-    sizes, labels = program.sizes, list(program.labels)
-    oversized = list(program.intermediates())
-    chosen: list[int] = []
-    while oversized := [v for v in oversized if math.prod(sizes[x] for x in labels[v]) > limit]:
-        excess = Counter(x for value in oversized for x in labels[value])
-        # The label in most of the oversized intermediates; of those, the one with fewest slices.
-        chosen.append(max(excess, key=lambda x: (sizes[x] > 1, excess[x], -sizes[x])))
-        for value in program.intermediates():
-            labels[value] = tuple([x for x in labels[value] if x != chosen[-1]])
-    return program._replace(labels=tuple(labels), slices=tuple((label, 1) for label in chosen))
+def sliced(program: Program, slices: tuple[tuple[int, int], ...]) -> Program:
+    """Take each of these labels so many indices at a time."""
+    single = {label for label, width in slices if width == 1}
+    labels = list(program.labels)
+    for value in program.intermediates():
+        labels[value] = tuple([x for x in labels[value] if x not in single])
+    return program._replace(labels=tuple(labels), slices=slices)
 
 
 def transposed(program: Program, wanted: Sequence[int], dy_labels: Labels) -> Program:

@@ -40,8 +40,8 @@ class CountingOptimizer(opt_einsum.paths.PathOptimizer):
         return opt_einsum.paths.greedy(inputs, output, size_dict, memory_limit)
 
 
-@pytest.mark.parametrize("method", ["auto", "greedy", "optimal", "dp"])
-def test_paths_are_opt_einsums(method):
+@pytest.mark.parametrize("method", ["greedy", "branch-1", "random-greedy"])
+def test_greedy_paths_are_opt_einsums(method):
     operands = random_operands(CHAIN, a=30, b=20, c=2, d=25, e=9)
     expected, _ = opt_einsum.contract_path(CHAIN, *operands, optimize=method)
     path, _ = find_path("test", bind("test", CHAIN, [x.shape for x in operands]), method)

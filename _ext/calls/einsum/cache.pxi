@@ -101,4 +101,8 @@ cpdef object freeze(value):
     """`value` with its lists turned into tuples, so that a path can be part of a key."""
     if type(value) is list:
         return tuple([freeze(item) for item in <list>value])
+    if type(value) is str or type(value) is tuple or type(value) is int or type(value) is bool:
+        return value
+    if hasattr(value, "sliced_inds") and hasattr(value, "get_path"):  # cotengra's trees can change
+        return value, value.get_path(), tuple(value.sliced_inds.values())
     return value

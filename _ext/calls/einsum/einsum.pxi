@@ -65,9 +65,49 @@ def einsum(
 ):
     """β·out + α·(the Einstein sum of the operands): a drop-in for `numpy.einsum`.
 
-    `conj` has one flag for each operand. `optimize` takes what opt_einsum takes, and
-    `memory_limit` is the most elements in an intermediate. A `Workspace` keeps the
-    intermediates' memory between calls.
+    Parameters
+    ----------
+    subscripts : str
+        As in NumPy, with any letters as labels. NumPy's interleaved form works too.
+    *operands : array_like
+    out : ndarray, optional
+        Receives the result. It may overlap the operands.
+    dtype, order, casting : optional
+        As in ``numpy.einsum(optimize=False)``. ``order="K"`` promises only a dense layout.
+    optimize : str, bool, path, optimizer or tree, default "auto"
+        The order of contraction. "auto", True and False all search for one, with an effort that
+        follows the contraction's cost. Also the name of one of opt_einsum's searches, a path such
+        as ``[(1, 2), (0, 1)]``, an optimizer of opt_einsum or cotengra, or a ``ContractionTree``.
+    alpha, beta : scalar, default 1 and 0
+        A nonzero `beta` needs `out`. At 0, `out` is not read.
+    conj : sequence of bool, optional
+        Whether to conjugate each operand.
+    memory_limit : int or "max_input", optional
+        The most elements in an intermediate. A path that exceeds it runs in slices.
+    workspace : Workspace, optional
+        Keeps the intermediates' memory between calls.
+
+    Returns
+    -------
+    ndarray or scalar
+        `out`, or a new array. As in NumPy, a 0-d result is a scalar, and a transpose or a diagonal
+        of one operand is a view.
+
+    Raises
+    ------
+    MemoryError
+        If an intermediate does not fit in memory. `out` is then unchanged.
+    ValueError
+        If the subscripts do not match the shapes, or a search or the slices would pass their limit.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> A = np.array([[1.0, 2.0], [3.0, 4.0]])
+    >>> to.einsum("ij,jk,k->i", A, A, np.ones(2))
+    array([17., 37.])
+    >>> to.einsum("ij->i", A, out=np.ones(2), alpha=10, beta=1)
+    array([31., 71.])
     """
     if type(subscripts) is not str:
         if subscripts is MISSING:
@@ -95,10 +135,32 @@ def einsum_(
     C, subscripts, *operands, alpha=1, beta=0, conj=None, optimize="auto", memory_limit=None,
     workspace=None,
 ):
-    """C = β·C + α·(the Einstein sum of the operands). Returns C.
+    """C = β·C + α·(the Einstein sum of the operands), in place.
 
-    `subscripts` is a string, or (input_labels, output_labels) with any hashable labels. An
-    output label may repeat, which writes a diagonal, or be in no input, which broadcasts.
+    Parameters
+    ----------
+    C : ndarray
+        It may overlap the operands, and be less precise than they are.
+    subscripts : str or (input_labels, output_labels)
+        The pair takes any hashable labels. An output label may repeat, which writes a diagonal, or
+        be in no input, which broadcasts.
+    *operands : array_like
+    alpha, beta : scalar, default 1 and 0
+        `beta` scales all of `C`, off a diagonal too. At 0, `C` is not read.
+    conj, optimize, memory_limit, workspace : optional
+        As for `einsum`.
+
+    Returns
+    -------
+    ndarray
+        `C`.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> to.einsum_(np.ones((2, 2)), "i->ii", np.array([10.0, 20.0]), beta=2)
+    array([[12.,  2.],
+           [ 2., 22.]])
     """
     if type(subscripts) is not str:
         subscripts = read_label_pair(subscripts)

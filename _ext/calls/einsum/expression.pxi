@@ -11,7 +11,7 @@ cdef class PlannedEinsum:
     cdef readonly object _subscripts
     cdef readonly tuple _shapes
     cdef readonly object _path
-    cdef readonly object _memory_limit
+    cdef public object _memory_limit
     cdef CallCache cache
     cdef Arenas workspace
 
@@ -23,12 +23,12 @@ cdef class PlannedEinsum:
     def __call__(self, *operands, out=None, alpha=1, beta=0, conj=None, workspace=None):
         """β·out + α·(the Einstein sum of the operands), in `out` or else in a new array."""
         return evaluate(
-            EXPRESSION, self._subscripts, self.checked(operands), out, alpha, beta, conj,
+            EXPRESSION, self._subscripts, self._checked(operands), out, alpha, beta, conj,
             self._path, self._memory_limit, self.workspace if workspace is None else workspace,
             EXPRESSION_OPTIONS, self.cache,
         )
 
-    cdef tuple checked(self, tuple given):
+    cpdef tuple _checked(self, tuple given):
         cdef str caller = EXPRESSION.caller
         cdef tuple operands = given if all_arrays(given) else tuple(as_operands(caller, given))
         cdef Py_ssize_t i

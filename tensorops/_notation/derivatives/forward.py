@@ -11,6 +11,7 @@ from tensorops._notation.derivatives import arguments
 from tensorops._notation.dtypes import promote
 from tensorops._notation.lowering import lower
 from tensorops._notation.network import bind
+from tensorops._notation.paths import warn_of_slices
 from tensorops._notation.subscripts import read_subscripts
 from tensorops._program import Shape, tangent
 
@@ -34,7 +35,8 @@ def einsum_jvp(
     code = _programs.get(key)
     if code is None:
         dtypes, varied = [x.dtype for x in values], {i: dx.dtype for i, dx in slopes.items()}
-        path, _ = choose_path(_CALLER, network, dtypes, optimize, None)
+        path, limit = choose_path(_CALLER, network, dtypes, optimize, None)
+        warn_of_slices(_CALLER, limit)
         program = lower(network, path, dtypes, promote(dtypes))
         program = tangent(program, varied, _tangent_dtype(promote(dtypes), [*varied.values()]))
         code = _programs.put(key, Executable(program).check_memory(_CALLER), 3 * len(values))

@@ -12,6 +12,7 @@ from tensorops._notation.derivatives import arguments
 from tensorops._notation.dtypes import promote
 from tensorops._notation.lowering import lower, memory_order
 from tensorops._notation.network import bind
+from tensorops._notation.paths import warn_of_slices
 from tensorops._notation.subscripts import Subscripts, read_call
 from tensorops._program import Labels, transposed
 
@@ -80,7 +81,8 @@ class _CheckedVjp:
         self.shape, self.dtype = self.network.shape(self.network.output), promote(self.dtypes)
         for i in self.wanted:
             arguments.check_gradient_dtype(_CALLER, i, self.dtypes[i], self.dtype)
-        self.path, _ = choose_path(_CALLER, self.network, self.dtypes, optimize, None)
+        self.path, limit = choose_path(_CALLER, self.network, self.dtypes, optimize, None)
+        warn_of_slices(_CALLER, limit)
 
     def read_cotangent(self, dy: Any) -> Any:
         arguments.refuse_tracked(_CALLER, [dy])
