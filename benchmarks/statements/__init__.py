@@ -1,0 +1,1 @@
+"""Statements beside einsum_ and NumPy."""
