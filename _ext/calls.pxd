@@ -16,6 +16,7 @@ cdef extern from "numpy/arrayobject.h":
 
 
 cdef class Level
+cdef class BlockUpdate
 
 
 cdef class Value:
@@ -41,11 +42,27 @@ cdef class Level:
     cdef int update(
         self, str caller, const Signature* signature, Value C, A, B, alpha, beta, compute
     ) except -1
+    cdef int update_blocks(self, BlockUpdate update) except -1
     cdef int pass_down(
         self, str caller, const Signature* signature, C, A, B, alpha, beta, compute
     ) except -1
     cdef int check_intact(self) except -1
     cpdef object run(self, function, tuple args, dict kwargs)
+
+
+cdef class BlockUpdate:
+    cdef str caller
+    cdef Signature signature
+    cdef list Cs, As, Bs
+    cdef cnp.ndarray table  # of intp, in C order
+    cdef object alpha, beta
+
+    cdef BlockUpdate on(self, list Cs, list As, list Bs, cnp.ndarray table, alpha, beta)
+    cdef void transpose(self, int which) noexcept
+    cdef int apply(self) except -1
+    cdef int pass_to(self, Level level) except -1
+    cdef int check_levels(self) except -1
+    cdef int check_level(self, Py_ssize_t c, Level level) except -1
 
 
 cdef class Reversible:

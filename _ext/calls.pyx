@@ -25,12 +25,13 @@ from cpython.complex cimport PyComplex_Check
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.long cimport PyLong_AsLongAndOverflow, PyLong_CheckExact
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, ceil, isfinite, isinf
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 from tensorops._ext cimport core
+from tensorops._ext.core cimport Blocks, Crowd, Note
 from tensorops._ext.core cimport (
     ABSENT, IN_A, IN_B, MAX_DIMS, MAX_LABELS, OTHER_TYPE, OUT, Array, Fault, Job, Labels, Names,
     Problem, Signature, Status, Update, clear_signature, has_no_terms, has_repeats, is_complex,
@@ -73,3 +74,7 @@ include "calls/derivatives/adjoint.pxi"
 include "calls/derivatives/pullbacks.pxi"
 include "calls/derivatives/pushforwards.pxi"
 include "calls/derivatives/split.pxi"
+
+include "calls/blocks/plain.pxi"
+include "calls/blocks/update.pxi"
+include "calls/blocks/reading.pxi"

@@ -137,6 +137,36 @@ cdef struct Summary:
     Py_ssize_t parts
 
 
+# Arrays among which to look for overlap. The first `targets` are to be written.
+cdef struct Crowd:
+    const Array* arrays  # those of type ABSENT are passed over
+    Py_ssize_t count
+    Py_ssize_t targets
+    char* is_overwritten  # found for each of the others: whether a target overlaps it
+    bint has_clash        # found: whether two targets overlap
+    Py_ssize_t clash[2]
+
+
+# How one term of `Blocks` ran.
+cdef struct Note:
+    const char* route
+    double seconds
+
+
+# C[c] = β·C[c] + Σ α·op(A[a])·op(B[b]), over the rows (c, a, b) of a table.
+cdef struct Blocks:
+    const Signature* signature  # without `broadcast`; with `real_part`, C's unit axes may be summed
+    const Array* arrays[3]      # one that no row names may be ABSENT
+    Py_ssize_t outputs
+    const Py_ssize_t* table
+    Py_ssize_t rows
+    const double* alpha
+    Py_ssize_t alpha_step       # from one row's to the next
+    double beta[2]
+    bint in_order               # outputs overlap, so they are done one at a time; β is 1
+    Note* notes                 # NULL, or one for each row and then for the scaling of each output
+
+
 # The caller of `run_job` is asked this between tiles, ten times a second.
 ctypedef bint (*Interrupted)() noexcept nogil
 
@@ -184,6 +214,10 @@ cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept no
 cdef void end_job(Job* job) noexcept nogil
 
 cdef Summary summarise_job(const Job* job) noexcept nogil
+
+cdef Status search_crowd(Crowd* crowd, Fault* fault) noexcept nogil
+cdef Status check_rows(const Blocks* blocks, Fault* fault) noexcept nogil
+cdef Status run_blocks(const Blocks* blocks, Interrupted interrupted, Fault* fault) noexcept nogil
 
 # Call `each` for every index below `count`, on any threads. `seconds` estimates the whole, on one.
 ctypedef void (*Chore)(void* context, Py_ssize_t index) noexcept nogil

@@ -42,6 +42,7 @@ include "core/run/sharing.pxi"
 include "core/cache.pxi"
 include "core/thread.pxi"
 include "core/job.pxi"
+include "core/blocks/batch.pxi"
 include "core/control.pxi"
 
 include "core/api/descriptors.pxi"

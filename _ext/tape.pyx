@@ -21,6 +21,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from tensorops._ext.calls cimport BlockUpdate
 from tensorops._ext.calls cimport (
     NEITHER, Adjoint, Level, Reversible, Value, accumulate, add_tangents, announce_write, array_of,
     check_can_hold, copy_into, has_memory, innermost_level, is_constant, layout_length, level_of,
@@ -40,11 +41,13 @@ include "tape/arguments.pxi"
 include "tape/tracker.pxi"
 include "tape/rules.pxi"
 include "tape/forward.pxi"
+include "tape/blocks.pxi"
 
 include "tape/reverse/keeper.pxi"
 include "tape/reverse/records.pxi"
 include "tape/reverse/unused.pxi"
 include "tape/reverse/gates.pxi"
+include "tape/reverse/blocks.pxi"
 include "tape/reverse/backward.pxi"
 include "tape/reverse/runs.pxi"
 include "tape/reverse/segments.pxi"

@@ -43,6 +43,10 @@ cdef class Level:
         """A checked update of a C of this level. See `apply_update` for `compute`."""
         raise NotImplementedError
 
+    cdef int update_blocks(self, BlockUpdate update) except -1:
+        """A checked table of products, whose Cs may be of any level. This one passes it down."""
+        raise NotImplementedError
+
     cdef int pass_down(
         self, str caller, const Signature* signature, C, A, B, alpha, beta, compute
     ) except -1:

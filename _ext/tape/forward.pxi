@@ -77,6 +77,9 @@ cdef class Forward(Tracker):
             swap_level(above)
         return 0
 
+    cdef int update_blocks(self, BlockUpdate update) except -1:
+        return push_blocks(self, update)
+
     cdef int note_rule(self, rule, list inputs, list outputs, bint in_place) except -1:
         cdef list tangents = [self.tangent_of(x) for x in inputs]
         cdef bint differentiated = any([tangent is not None for tangent in tangents])

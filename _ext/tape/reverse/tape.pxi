@@ -184,6 +184,9 @@ cdef class Tape(Tracker):
             raise
         return 0
 
+    cdef int update_blocks(self, BlockUpdate update) except -1:
+        return record_blocks(self, update)
+
     cdef int note_rule(self, rule, list inputs, list outputs, bint in_place) except -1:
         cdef RuleRecord record = RuleRecord.__new__(RuleRecord)
         cdef list operands = inputs + outputs
