@@ -55,7 +55,7 @@ def environment(site: Any, bond: int, chi: int) -> tuple[Any, Any]:
     """Start from an open boundary, and grow until the corner's spectrum settles."""
     closed = np.eye(bond).ravel()
     corner, edge = einsum("u,l,uldr->dr", closed, closed, site), einsum("u,uldr->lrd", closed, site)
-    before = np.zeros(0)
+    before: np.ndarray = np.zeros(0)
     for _ in range(MOST_SWEEPS):
         # The tape keeps only the corner and edge of each sweep, and redoes the rest when needed.
         corner, edge = checkpoint(grow)(corner, edge, site, chi)

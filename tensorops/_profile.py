@@ -72,7 +72,7 @@ class profile:
         for (labels, shapes, route), totals in self._tally.totals.copy().items():
             row = Row(_spell(labels), shapes, route, *totals)
             if earlier := merged.get(row[:3]):
-                row = Row(*row[:3], *map(sum, zip(row[3:], earlier[3:], strict=True)))
+                row = Row._make([*row[:3], *map(sum, zip(row[3:], earlier[3:], strict=True))])
             merged[row[:3]] = row
         return sorted(merged.values(), key=lambda row: -row.seconds)
 

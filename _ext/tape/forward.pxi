@@ -7,7 +7,7 @@
 cdef class Forward(Tracker):
     """Declare the arguments, `run` the function, and ask for each result's `tangent`."""
 
-    def argument(self, name, primal, tangent):
+    def argument(self, name, primal, tangent, /):
         """Track an argument. Its tangent is copied, and None is zero."""
         cdef Argument argument = Argument.__new__(Argument)
         cdef Value value = self.declare(name, primal, argument)
@@ -52,7 +52,9 @@ cdef class Forward(Tracker):
         if is_constant(alpha, 0):
             dA = dB = None
         A, B = self.unwrap(A), self.unwrap(B)
-        cdef bint differentiated = not (dA is None and dB is None and dalpha is None and dbeta is None)
+        cdef bint differentiated = not (
+            dA is None and dB is None and dalpha is None and dbeta is None
+        )
         cdef bint blank = False
         self.check_borrowed(caller, C, differentiated)
         cdef Level above = swap_level(self.below)

@@ -30,7 +30,7 @@ cdef class Tracker(Level):
         self.depth = 0 if self.below is None else self.below.depth + 1
         self.check, self.arguments, self.claims = check, [], Claims(caller)
 
-    def argument(self, name, primal, derivative):
+    def argument(self, name, primal, derivative, /):
         """Track a differentiated argument, given its tangent or its shadow, or None."""
         raise NotImplementedError
 

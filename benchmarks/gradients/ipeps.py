@@ -51,7 +51,7 @@ def energy(xp: Any, step: Callable[..., Any], steps: int, a: Any) -> Any:
 def program(library: str, task: str, bond: int, chi: int, steps: int) -> Callable[[], np.ndarray]:
     a, direction = np.random.default_rng(0).standard_normal((2, 2, bond, bond, bond, bond))
     if library == "tensorops":
-        step = functools.partial(sweep, np, chi)
+        step: Callable[..., Any] = functools.partial(sweep, np, chi)
         step = to.checkpoint(step) if task == CHECKPOINTED else step
         gradient = to.grad(functools.partial(energy, np, step, steps))
         if task == PRODUCT:

@@ -82,7 +82,7 @@ def _shaped_as(expected: Any, result: Any) -> Any:
 def as_matrix(value: Value) -> Any:
     """A view of a tracked 2-d array that acts as an `np.matrix`."""
     view = view_of(value, value._array)
-    view.__class__ = _matrix_type(type(view))
+    view.__class__ = _matrix_type(view.__class__)
     return view
 
 

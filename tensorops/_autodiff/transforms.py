@@ -38,7 +38,7 @@ def pull_back_scalar(tape: Tape, result: Any) -> tuple[Any, list[Any]]:
     """The value of a checked result, and the gradient of each argument."""
     value = tape.lower(result)
     if isinstance(value, (Value, np.ndarray)):
-        value = value[()]
+        value = value[()]  # type: ignore[index]
     tape.finish([result], False)
     one = np.ones((), result.dtype if isinstance(result, Value) else float)
     return value, tape.backward([result], [one], False, False)

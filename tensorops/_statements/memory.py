@@ -37,7 +37,8 @@ class Demands:
 
     def safe_extent(self) -> float:
         """There is nothing to check while no extent is larger."""
-        rank = max([1, *(len(x.extents) for x in (*self.arrays, *self.networks))])
+        extents = [x.extents for x in self.arrays] + [x.extents for x in self.networks]
+        rank = max([1, *map(len, extents)])
         return float((_PHYSICAL_MEMORY / _WIDEST_ELEMENT) ** (1 / rank))
 
     def check(self, shapes: bytes) -> None:

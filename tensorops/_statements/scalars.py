@@ -96,7 +96,8 @@ class _Boolean(Arithmetic):
     def number(self, x: Any) -> Any:
         return int(x)
 
-    read = number
+    def read(self, array: Any) -> Any:
+        return int(array)
 
 
 class _Exact(Arithmetic):

@@ -27,7 +27,7 @@ cdef class Tally:
     cdef readonly dict totals
     cdef list running  # the tallies of the thread that started this one
 
-    def __init__(self):
+    def __cinit__(self):
         self.totals = {}
 
     def start(self) -> None:

@@ -18,7 +18,7 @@ cdef class Tape(Tracker):
     def cached_bytes(self):
         return self.keeper.cached_bytes
 
-    def argument(self, name, primal, cnp.ndarray shadow):
+    def argument(self, name, primal, cnp.ndarray shadow, /):
         """Track a differentiated argument. With no shadow, its gradient is a new array."""
         cdef Argument argument = Argument.__new__(Argument)
         value = self.declare(name, primal, argument)
@@ -86,7 +86,8 @@ cdef class Tape(Tracker):
         cdef Slot slot = self.slot_of(operand)
         # A plain array gets a view of its own, as the owner may reshape theirs in place.
         primal = self.unwrap(operand) if isinstance(operand, Value) else operand.view()
-        return self.save(primal, key_of(primal), self.buffer_of(operand), is_verified and slot.whole)
+        is_verified = is_verified and slot.whole
+        return self.save(primal, key_of(primal), self.buffer_of(operand), is_verified)
 
     cdef Saved save(self, primal, bytes key, Buffer buffer, bint is_verified):
         """`is_verified` says that it is a whole buffer, whose own checksum is up to date."""

@@ -77,7 +77,8 @@ _BOUNDS = [
     lambda d, x, y, z: _share(d, array_of(z), np.maximum(array_of(x), array_of(y)), np.less),
 ]
 _clip = with_rule(np.clip, _choice("clip", _BOUNDS))
-implements(np._core.umath.clip)(_clip)  # the ufunc that `plain.clip(tracked, tracked)` calls
+# `plain.clip(tracked, tracked)` calls this ufunc, which has no public name.
+implements(np._core.umath.clip)(_clip)  # type: ignore[attr-defined]
 
 
 @implements(np.clip, method="clip")

@@ -145,4 +145,4 @@ def det(a: Value) -> Any:
 @implements(np.linalg.slogdet)
 def slogdet(a: Value) -> Any:
     result = np.linalg.slogdet(a._array)
-    return result._make(track(_LOG_DETERMINANT, [a], *result))
+    return type(result)(*track(_LOG_DETERMINANT, [a], *result))

@@ -67,7 +67,7 @@ class _Eigh(MatrixRule):
 @implements(np.linalg.eigh)
 def eigh(a: Value, UPLO: Any = "L") -> Any:
     result = np.linalg.eigh(a._array, UPLO)
-    return result._make(track(_Eigh(UPLO.upper() == "U"), [a], *result))
+    return type(result)(*track(_Eigh(UPLO.upper() == "U"), [a], *result))
 
 
 @implements(np.linalg.eigvalsh)

@@ -105,5 +105,5 @@ def qr(a: Value, mode: Any = "reduced") -> Any:
             "Use mode='reduced' or mode='r'"
         )
     result = np.linalg.qr(data)
-    result = result._make(track(_QR, [a], *result))
+    result = type(result)(*track(_QR, [a], *result))
     return result.R if mode == "r" else result
