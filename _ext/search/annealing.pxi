@@ -20,8 +20,6 @@ cdef class Annealing:
         self.graph = graph
         self.marks = <unsigned char*>graph.memory.zeros(graph.labels, 1)
         self.factors = <double*>graph.memory.zeros(2 * graph.labels, sizeof(double))
-        for label in range(graph.labels):
-            self.factors[2 * label], self.factors[2 * label + 1] = 1, graph.extents[label]
 
     cdef int run(self, Tree* tree, Tree* best, double work, double warmest) except -1 nogil:
         """Cool `tree` over so much work, and leave in `best` any better one on the way.
@@ -29,7 +27,9 @@ cdef class Annealing:
         A move that multiplies the cost by r > 1 is taken with probability 1 / r^coldness.
         """
         cdef double start = self.graph.work, done = 0, coldness
-        cdef int node
+        cdef int node, label
+        for label in range(self.graph.labels):
+            self.factors[2 * label], self.factors[2 * label + 1] = 1, self.graph.extents[label]
         while done < 1 and tree.cost < INFINITY:
             coldness = warmest * pow(COLDEST / warmest, done) if done < 0.95 else INFINITY
             for node in range(self.graph.root, self.graph.operands - 1, -1):

@@ -6,7 +6,9 @@ cdef enum:
     MAX_GROUP_WORDS = 1 << 22
     GROUP_SLOTS = 2 * MAX_GROUPS
 
-cdef double MOST_CONNECTED_WORK = 1.2e9
+cdef double MOST_CONNECTED_WORK = 1.5e9
+
+MOST_GROUPS = MAX_GROUPS
 
 
 cdef extern from *:
@@ -196,21 +198,22 @@ cdef class Groups:
 
 
 def connected_path(inputs, output, sizes, double limit=INFINITY):
-    """A path that none without outer products beats, or None at the limit; and the groups seen."""
+    """A path that none without outer products beats, or None at the limit of work."""
     cdef Graph graph = Graph(inputs, output, sizes, limit, TIE_BREAK)
     cdef Groups groups = Groups(graph)
     if max(graph.operands, graph.labels) >= groups.capacity:
-        return None, 0
+        return None
     cdef Search search = Search(graph)
+    cdef Budget budget = Budget(graph, 3)
     cdef bint is_done
     if not graph.read_leaves(&search.trial, inputs):
-        return None, 0
+        return None
     with nogil:
         search.start()
-        search.improve(3, 0.1 * MOST_CONNECTED_WORK)
+        search.improve(budget, 0.1 * MOST_CONNECTED_WORK)
     if search.best.cost == INFINITY:
-        return None, 0
+        return None
     groups.start(&search.best)
     with nogil:
         is_done = groups.grow()
-    return (groups.cheaper_path() or graph.path_of(&search.best)) if is_done else None, groups.count
+    return groups.cheaper_path() or graph.path_of(&search.best) if is_done else None

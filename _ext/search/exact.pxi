@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_EXACT = 18  # 3ⁿ/2 splits take about half a second
+    SUBSETS_BETWEEN_SIGNALS = 1 << 13
 
 MOST_EXACT = MAX_EXACT
 
@@ -64,6 +65,15 @@ cdef void split_best(Subset* subsets, int mask, int everything, double limit) no
     subsets[mask].cost = best
 
 
+cdef void split_all(
+    Subset* subsets, int start, int end, int everything, double limit
+) noexcept nogil:
+    cdef int mask
+    for mask in range(start, end):
+        if mask & (mask - 1):
+            split_best(subsets, mask, everything, limit)
+
+
 cdef inline double split_cost(
     const Subset* a, const Subset* b, double touched, double elements, double limit
 ) noexcept nogil:
@@ -85,17 +95,20 @@ cdef int list_splits(const Subset* subsets, int mask, int count, list pairs) exc
 
 cpdef tuple exact_path(inputs, output, sizes, double limit=INFINITY):
     """The path with the fewest multiplications, outer products included."""
-    cdef int count = len(inputs), mask
+    cdef int count = len(inputs), mask, batch
     if not 1 <= count <= MAX_EXACT:
         raise ValueError(f"an exact search takes 1 to {MAX_EXACT} operands, not {count}")
     cdef Memory memory = Memory()
     cdef Subset* subsets = read_subsets(memory, inputs, output, sizes)
     cdef int everything = (1 << count) - 1
     cdef list pairs = []
-    for mask in range(3, everything + 1):
-        if mask & (mask - 1):
-            split_best(subsets, mask, everything, limit)
-        if mask % 1024 == 0:
+    if everything < SUBSETS_BETWEEN_SIGNALS:
+        split_all(subsets, 0, everything + 1, everything, limit)
+    else:
+        for batch in range((everything + 1) // SUBSETS_BETWEEN_SIGNALS):
+            mask = batch * SUBSETS_BETWEEN_SIGNALS
+            with nogil:
+                split_all(subsets, mask, mask + SUBSETS_BETWEEN_SIGNALS, everything, limit)
             PyErr_CheckSignals()
     list_splits(subsets, everything, count, pairs)
     return positional_pairs(pairs)

@@ -1,7 +1,7 @@
 # Arrays that live as long as one search.
 
 cdef enum:
-    MAX_BLOCKS = 16
+    MAX_BLOCKS = 24
 
 
 @cython.final

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import opt_einsum
 import pytest
+from doc_pages import check_docstring
 from einsum_cases import random_operands
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tensorops import Workspace, einsum, einsum_, einsum_expression, explain
+from tensorops import Expression, Workspace, einsum, einsum_, einsum_expression, explain, ncon
 from tensorops._ext.calls import CallCache
 from tensorops._notation.lowering import lower
 from tensorops._notation.network import bind
@@ -214,3 +215,52 @@ def test_an_expression_rounds_into_a_less_precise_out():
     assert_array_equal(expr(x, x, x, out=out), (x @ x @ x).astype(np.float32))
     with pytest.raises(TypeError, match="complex128 to float32"):
         expr(x, x, 1j * x, out=out)
+
+
+def test_explain_takes_the_options_of_einsum():
+    operands, out = random_operands("ij,jk,k", i=10, j=20, k=30), np.full(10, 7.0)
+    text = explain("ij,jk,k->i", *operands, out=out, optimize=[(0, 1), (0, 1)], memory_limit=150)
+    assert "path: [(0, 1), (0, 1)]\nslices: 2 (" in text
+    assert f"flops: {2 * 10 * 20 * 30 + 2 * 10 * 30}\n" in text
+    assert (out == 7).all()
+    assert "permute" in explain("ij->ji", operands[0], out=np.empty((20, 10)))
+    assert "in complex128" in explain("ij,jk,k->i", *operands, out=out + 0j)
+    with pytest.raises(ValueError, match="explain: out axis 0 has size 3"):
+        explain("ij,jk,k->i", *operands, out=out[:3])
+    with pytest.raises(KeyError, match="explain: optimize"):
+        explain("ii->i", np.eye(2), optimize="best")
+
+
+def test_an_expression_explains_itself():
+    operands, options = random_operands(CHAIN, 40), {"optimize": "greedy", "memory_limit": 900}
+    expr = einsum_expression(CHAIN, *[x.shape for x in operands], **options)
+    assert expr.explain() == expr.explain(*operands) == explain(CHAIN, *operands, **options)
+    assert "in float32" in expr.explain(*[x.astype("f4") for x in operands])
+    assert "route: view" not in einsum_expression("ij->ji", (2, 3)).explain()
+    with pytest.raises(ValueError, match="planned for 4 operands"):
+        expr.explain(operands[0])
+
+
+def test_expressions_share_a_workspace():
+    operands, workspace = random_operands(CHAIN, 16), Workspace()
+    expr = einsum_expression(CHAIN, *[x.shape for x in operands])
+    assert_allclose(expr(*operands, workspace=workspace), np.linalg.multi_dot(operands))
+    assert workspace.nbytes >= operands[0].nbytes
+    with pytest.raises(TypeError, match="must be a Workspace"):
+        expr(*operands, workspace=[])
+
+
+def test_an_optimizer_may_take_no_limit_but_must_give_a_path():
+    x = np.arange(9.0).reshape(3, 3)
+    found = einsum("ij,jk,kl", x, x, x, optimize=lambda a, b, c: [(0, 1), (0, 1)], memory_limit=3)
+    assert_array_equal(found, x @ x @ x)
+    with pytest.raises(TypeError, match="gave None, which is not a path"):
+        einsum("ij,jk,kl", x, x, x, optimize=lambda a, b, c: None)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [einsum, einsum_, einsum_expression, explain, ncon, Expression, Expression.explain, Workspace],
+)
+def test_docstrings(value):
+    check_docstring(value.__name__, value)

@@ -58,3 +58,15 @@ def test_mistakes(network, options, message):
 def test_contracted_axes_do_not_broadcast():
     with pytest.raises(ValueError, match="label 1 has size 1 in tensor 0, but size 3 in tensor 1"):
         ncon([np.ones((2, 1)), np.ones((3, 2))], [[-1, 1], [1, -2]])
+
+
+def test_out():
+    A, network = np.array([[1.0, 2], [3, 4]]), [[-2, 1], [1, 2], [2, -1]]
+    expected, out = (A @ A @ A).T, np.full((2, 2), np.nan, np.float32)
+    assert ncon([A] * 3, network, out=out) is out
+    assert (out == expected).all()
+    with pytest.raises(ValueError, match="ncon: out has 1 axes"):
+        ncon([A] * 3, network, out=A[0])
+    with pytest.raises(TypeError, match="complex128 to float32"):
+        ncon([A, A, 1j * A], network, out=out)
+    assert (ncon([A] * 3, network, out=A) == expected).all()

@@ -42,11 +42,11 @@ def _exact(caller: str, name: str, network: Network, limit: int | None) -> Path:
 def _exhaustive(caller: str, name: str, network: Network, limit: int | None) -> Path:
     if len(network.inputs) <= search.MOST_EXACT:
         return _exact(caller, name, network, limit)
-    path, groups = search.connected_path(*network[:3], _as_float(limit))
+    path = search.connected_path(*network[:3], _as_float(limit))
     if path is None:
         raise ValueError(
-            f"{caller}: optimize={name!r} reached its limit of work on these "
-            f"{len(network.inputs)} operands, after {groups} groups of them; {_CURE}"
+            f"{caller}: optimize={name!r} cannot finish on these {len(network.inputs)} operands "
+            f"within its limit of {search.MOST_GROUPS} groups and about a second's work; {_CURE}"
         )
     return path
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tensorops._ext.search import MOST_SLICED_STEPS
+from tensorops._ext.search import most_sliced_steps
 from tensorops._notation.paths.options import Limit
 from tensorops._program import Program
 
@@ -31,13 +31,15 @@ def choose_slices(caller: str, program: Program, limit: Limit) -> Slices:
                 widths[label] = _widest(terms, widths, label, size, limit.elements)
     slices = tuple((x, width) for x, width in enumerate(widths) if width < program.sizes[x])
     count, steps = count_slices(program.sizes, slices), len(program.steps)
-    if slices and count * steps > MOST_SLICED_STEPS:
+    products = sum(_elements(term, widths) for term in _step_labels(program))
+    most = int(most_sliced_steps(min(products // steps, 1e300)))
+    if slices and count * steps > most:
         cause = "optimize" if limit.elements is None else f"memory_limit={limit.elements}"
+        power = f"2^{math.log2(count):.3g}"
+        number = f"{count} slices ({power})" if is_met else f"over {power} slices"
         raise ValueError(
-            f"{caller}: {cause} needs {'' if is_met else 'over '}{count} slices "
-            f"(2^{math.log2(count):.1f}) of {steps} steps each, and the limit is "
-            f"{MOST_SLICED_STEPS} steps in all; raise memory_limit or choose another path. Without "
-            f"slices, the largest intermediate has {_largest(terms, program.sizes)} elements"
+            f"{caller}: {cause} needs {number} of {steps} steps each, and the limit is {most} "
+            "such steps in all; raise memory_limit, or choose another path"
         )
     return slices
 
@@ -46,8 +48,17 @@ def count_slices(sizes: Sequence[int], slices: Slices) -> int:
     return math.prod(-(-sizes[label] // width) for label, width in slices)
 
 
+def _elements(term: Iterable[int], widths: Sequence[int]) -> int:
+    return math.prod([widths[label] for label in term])
+
+
 def _largest(terms: Iterable[Iterable[int]], widths: Sequence[int]) -> int:
-    return max((math.prod([widths[label] for label in term]) for term in terms), default=1)
+    return max((_elements(term, widths) for term in terms), default=1)
+
+
+def _step_labels(program: Program) -> list[set[int]]:
+    values = ((step.target, *step.sources) for step in program.steps)
+    return [{label for value in own for label in program.labels[value]} for own in values]
 
 
 def _narrow(program: Program, widths: list[int], limit: int) -> bool:
@@ -56,8 +67,7 @@ def _narrow(program: Program, widths: list[int], limit: int) -> bool:
     Returns whether the limit is met. The work has a row for each value and each step. Halving a
     label's width doubles the work of the rows that lack it.
     """
-    terms = [set(term) for term in program.labels]
-    terms += [terms[step.target].union(*(terms[i] for i in step.sources)) for step in program.steps]
+    terms = [*map(set, program.labels), *_step_labels(program)]
     rows = np.repeat(np.arange(len(terms)), [len(term) for term in terms])
     labels = np.array([label for term in terms for label in term], np.intp)
     weights = np.where(np.arange(len(terms)) < len(program.labels), _ELEMENT_COST, 1)
