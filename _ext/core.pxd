@@ -95,6 +95,7 @@ cdef struct Update:
 
 cdef struct Plan
 cdef struct Slabs
+cdef struct Batch
 
 
 # One walk over memory, by a plan or slab by slab. With neither, it sets `cleared` to zero.
@@ -163,7 +164,7 @@ cdef struct Blocks:
     const double* alpha
     Py_ssize_t alpha_step       # from one row's to the next
     double beta[2]
-    bint in_order               # outputs overlap, so they are done one at a time; β is 1
+    Crowd* crowd                # of the same arrays
     Note* notes                 # NULL, or one for each row and then for the scaling of each output
 
 
@@ -217,7 +218,11 @@ cdef Summary summarise_job(const Job* job) noexcept nogil
 
 cdef Status search_crowd(Crowd* crowd, Fault* fault) noexcept nogil
 cdef Status check_rows(const Blocks* blocks, Fault* fault) noexcept nogil
-cdef Status run_blocks(const Blocks* blocks, Interrupted interrupted, Fault* fault) noexcept nogil
+
+# Blocks go through these in order. `end_batch` follows every `plan_batch`, whatever fails.
+cdef Status plan_batch(const Blocks* blocks, Batch** made, Fault* fault) noexcept nogil
+cdef Status run_batch(Batch* batch, Interrupted interrupted, Fault* fault) noexcept nogil
+cdef void end_batch(Batch* batch) noexcept nogil
 
 # Call `each` for every index below `count`, on any threads. `seconds` estimates the whole, on one.
 ctypedef void (*Chore)(void* context, Py_ssize_t index) noexcept nogil

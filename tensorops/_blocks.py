@@ -1,6 +1,5 @@
 """Many small products in one call."""
 
-import functools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ __all__ = ["einsum_blocks_"]
 Targets = TypeVar("Targets", bound=Sequence[NDArray[Any]] | NDArray[Any])
 
 _CALLER = "einsum_blocks_"
+_known_labels = calls.CallCache()
 
 
 def einsum_blocks_(
@@ -104,12 +104,13 @@ def _even_out_ellipses(terms: Sequence[Term], lists: Sequence[list[Any]], rows: 
     return width
 
 
-@functools.lru_cache(256)
 def _labels(subscripts: Subscripts, width: int) -> tuple[Labels, ...]:
     """Those of A, B and C."""
+    if known := _known_labels.get((subscripts, width)):
+        return known
     *inputs, output = [
         (2,) * (len(term) + (width - 1) * (... in term))
         for term in (*subscripts.inputs, subscripts.output)
     ]
     network = bind(_CALLER, subscripts, inputs, output, in_place=True)
-    return (*network.inputs, network.output)
+    return _known_labels.put((subscripts, width), (*network.inputs, network.output), 2)

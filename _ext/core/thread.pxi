@@ -3,6 +3,7 @@
 cdef enum:
     RECENT_BITS = 8
     MAX_OWN_SCRATCH = 128 << 10
+    MAX_KEPT_TABLES = 16 << 20
 
 
 cdef struct Own:
@@ -67,3 +68,11 @@ cdef inline void return_block(Block block) noexcept nogil:
     else:
         free(own.spare.memory)
         own.spare = block
+
+
+cdef inline void return_unless_large(Block block) noexcept nogil:
+    """For a block whose size has no bound."""
+    if block.size > MAX_KEPT_TABLES:
+        free(block.memory)
+    else:
+        return_block(block)

@@ -9,26 +9,29 @@ cdef class PlainBlocks:
     cdef Signature signature
     cdef Blocks blocks
     cdef Crowd crowd
-    cdef list arrays         # Cs, As and Bs end to end, with None for an input that no row names
-    cdef Py_ssize_t first[3]  # where each of those begins
-    cdef Array* described    # and then copies of their layouts, as other threads may reshape them
+    cdef core.Batch* batch
+    cdef list lists          # As, Bs and Cs
+    cdef Array* described    # the Cs first, then the As and the Bs
     cdef cnp.ndarray table
     cdef cnp.ndarray alphas  # or None, if there is one `alpha`
+    cdef cnp.ndarray factors  # α or those, for the core
     cdef object alpha, beta
     cdef Factor a, b
     cdef bint is_fast, are_alike  # of the dtypes
-    cdef dict copied         # the bytes of each input that was copied, by its position
+    cdef dict copied         # the bytes of each input that was copied, by (which, index)
 
     def __cinit__(self, BlockUpdate update):
         self.caller, self.signature, self.table = update.caller, update.signature, update.table
         self.signature.broadcast = False  # the core tries that when it has to
         self.blocks.signature, self.blocks.rows = &self.signature, self.table.shape[0]
+        self.blocks.crowd, self.blocks.outputs = &self.crowd, len(update.Cs)
         self.blocks.table = <Py_ssize_t*>cnp.PyArray_DATA(self.table)
         self.read_factors(array_of(update.alpha), array_of(update.beta))
-        self.gather(update)
+        self.lists, self.copied = [update.As, update.Bs, update.Cs], {}
         self.describe()
 
     def __dealloc__(self):
+        core.end_batch(self.batch)
         PyMem_Free(self.described)
 
     cdef int read_factors(self, alpha, beta) except -1:
@@ -42,57 +45,58 @@ cdef class PlainBlocks:
             self.alpha = as_scalar(alpha)
         return 0
 
-    cdef inline Py_ssize_t position(self, Py_ssize_t row, int which) noexcept:
-        return self.first[which] + self.blocks.table[3 * row + (0 if which == OUT else 1 + which)]
+    cdef inline Py_ssize_t index(self, Py_ssize_t row, int which) noexcept:
+        return self.blocks.table[3 * row + (0 if which == OUT else 1 + which)]
 
     cdef inline cnp.ndarray block(self, Py_ssize_t row, int which):
-        return <cnp.ndarray>self.arrays[self.position(row, which)]
-
-    cdef int gather(self, BlockUpdate update) except -1:
-        cdef Py_ssize_t row, at, outputs = len(update.Cs), lefts = len(update.As)
-        self.first[OUT], self.first[IN_A], self.first[IN_B] = 0, outputs, outputs + lefts
-        self.blocks.outputs = self.crowd.targets = outputs
-        self.arrays = [quick_array_of(C) for C in update.Cs] + [None] * (lefts + len(update.Bs))
-        for row in range(self.blocks.rows):
-            at = self.position(row, IN_A)
-            self.arrays[at] = quick_array_of(update.As[at - outputs])
-            at = self.position(row, IN_B)
-            self.arrays[at] = quick_array_of(update.Bs[at - outputs - lefts])
-        return 0
+        return quick_array_of((<list>self.lists[which])[self.index(row, which)])
 
     cdef int describe(self) except -1:
-        cdef Py_ssize_t i, axes = 0, count = len(self.arrays)
-        cdef Array* array
-        cdef int which
-        for block in self.arrays:
-            axes += 0 if block is None else cnp.PyArray_NDIM(<cnp.ndarray>block)
+        """An input that no row names is ABSENT."""
+        cdef Py_ssize_t i, outputs = self.blocks.outputs, lefts = len(self.lists[IN_A])
+        cdef Py_ssize_t count = outputs + lefts + len(self.lists[IN_B])
         PyMem_Free(self.described)
-        self.described = <Array*>PyMem_Malloc(count * (sizeof(Array) + 1) + 2 * axes * sizeof(axes))
+        self.described = <Array*>PyMem_Malloc(count * (sizeof(Array) + 1))
         if self.described == NULL:
             raise MemoryError(f"{self.caller}: cannot allocate the descriptions of {count} blocks")
-        cdef Py_ssize_t* layouts = <Py_ssize_t*>(self.described + count)
-        cdef int dtypes = 0  # as bits
-        for i in range(count):
-            array = &self.described[i]
-            to_core(<cnp.ndarray>self.arrays[i], array)
-            if array.dtype != ABSENT:
-                layouts = keep_layout(array, layouts)
-                dtypes |= 1 << array.dtype
+        self.crowd.arrays, self.crowd.count, self.crowd.targets = self.described, count, outputs
+        self.crowd.is_overwritten = <char*>(self.described + count)
+        cdef char* is_named = self.crowd.is_overwritten  # until the search needs it
+        memset(is_named, True, outputs)
+        memset(is_named + outputs, False, count - outputs)
+        for i in range(self.blocks.rows):
+            is_named[outputs + self.index(i, IN_A)] = True
+            is_named[outputs + lefts + self.index(i, IN_B)] = True
+        cdef int dtypes = self.describe_list(OUT, 0) | self.describe_list(IN_A, outputs)
+        dtypes = (dtypes | self.describe_list(IN_B, outputs + lefts)) & ~(1 << ABSENT)
         self.is_fast = not dtypes >> OTHER_TYPE and self.a.kind != OBJECT
         self.are_alike = dtypes & (dtypes - 1) == 0
-        for which in range(3):
-            self.blocks.arrays[which] = self.described + self.first[which]
-        self.crowd.arrays, self.crowd.count = self.described, count
-        self.crowd.is_overwritten = <char*>layouts
         return 0
+
+    cdef int describe_list(self, int which, Py_ssize_t first) except -1:
+        """Returns its dtypes, as bits."""
+        cdef const char* is_named = self.crowd.is_overwritten
+        cdef Py_ssize_t i = first
+        cdef int dtypes = 0
+        self.blocks.arrays[which] = self.described + first
+        for block in <list>self.lists[which]:
+            if block is not None and not cnp.PyArray_CheckExact(block):
+                higher_level(None, block)  # it may be of a tape that has ended
+                block = array_of(block)
+            to_core(<cnp.ndarray>block if is_named[i] else None, &self.described[i])
+            dtypes |= 1 << self.described[i].dtype
+            i += 1
+        return dtypes
 
     cdef int check(self) except -1:
         cdef Fault fault
-        cdef Status status = core.check_rows(&self.blocks, &fault)
+        cdef Status status = (
+            core.check_rows(&self.blocks, &fault) or core.search_crowd(&self.crowd, &fault)
+        )
         if status:
             raise_fault(self.caller, status, &fault)
         self.check_dtypes()
-        return self.search()
+        return self.check_clash()
 
     cdef int check_dtypes(self) except -1:
         cdef bint real_part = self.signature.real_part
@@ -103,7 +107,7 @@ cdef class PlainBlocks:
         if is_plain and self.are_alike and COMPLEX not in (self.a.kind, self.b.kind):
             return 0
         for i in range(self.crowd.targets):
-            C = self.arrays[i]
+            C = array_of(self.lists[OUT][i])
             if C is not None and not (is_plain and fits(self.b.kind, C, False)):
                 check_factor(self.caller, "beta", self.beta, &self.b, f"Cs[{i}]", C, False)
         for i in range(self.blocks.rows):
@@ -125,13 +129,7 @@ cdef class PlainBlocks:
     cdef object alpha_of(self, Py_ssize_t row):
         return self.alpha if self.alphas is None else self.alphas.item(row)
 
-    cdef int search(self) except -1:
-        """Find the inputs that the Cs overlap, and refuse Cs that overlap one another."""
-        cdef Fault fault
-        cdef Status status = core.search_crowd(&self.crowd, &fault)
-        if status:
-            raise_fault(self.caller, status, &fault)
-        self.blocks.in_order = self.crowd.has_clash
+    cdef int check_clash(self) except -1:
         if self.crowd.has_clash and not (self.signature.real_part and self.beta == 1):
             raise ValueError(
                 f"{self.caller}: Cs[{self.crowd.clash[0]}] and Cs[{self.crowd.clash[1]}] overlap. "
@@ -139,46 +137,60 @@ cdef class PlainBlocks:
             )
         return 0
 
-    cdef int copy_overwritten(self) except -1:
+    cdef bint copy_overwritten(self) except -1:
+        """Returns whether any input was."""
         cdef dict copies = {}  # by identity, as a block may be among both As and Bs
-        cdef list given = None
+        cdef list given = self.lists.copy()
+        cdef const char* flags
         cdef Py_ssize_t i
-        for i in range(self.crowd.targets, self.crowd.count):
-            if self.crowd.is_overwritten[i]:
-                if given is None:
-                    given, self.copied = self.arrays.copy(), {}
-                if id(given[i]) not in copies:
-                    copies[id(given[i])] = private_copy(given[i])
-                    self.copied[i] = stored(given[i]).nbytes
-                self.arrays[i] = copies[id(given[i])]
-        return 0 if given is None else self.describe()
+        cdef int which
+        for which in range(OUT):
+            flags = self.crowd.is_overwritten + (self.blocks.arrays[which] - self.described)
+            for i in range(len(given[which])):
+                if flags[i]:
+                    block = given[which][i]
+                    if self.lists[which] is given[which]:
+                        self.lists[which] = given[which].copy()
+                    if id(block) not in copies:
+                        copies[id(block)] = private_copy(block)
+                        self.copied[which, i] = stored(block).nbytes
+                    self.lists[which][i] = copies[id(block)]
+        return len(copies) > 0
+
+    cdef int plan(self) except -1:
+        """This checks the shapes too. It keeps the GIL, so that no thread reshapes an array."""
+        cdef Fault fault
+        cdef Factor a = self.a
+        core.end_batch(self.batch)
+        self.batch = NULL
+        self.factors = np.array(
+            complex(a.re, a.im) if self.alphas is None else self.alphas, complex, order="C"
+        )
+        self.blocks.alpha = <double*>cnp.PyArray_DATA(self.factors)
+        self.blocks.alpha_step = 0 if self.alphas is None else 2
+        cdef Status status = core.plan_batch(&self.blocks, &self.batch, &fault)
+        return raise_fault(self.caller, status, &fault) if status else self.check_clash()
 
     cdef int run(self) except -1:
-        if self.is_fast:
-            self.check_dtypes()  # the core checks the shapes as it plans
-            self.search()
-        else:
-            self.check()
-        self.copy_overwritten()
         if not self.is_fast:
+            self.check()
+            self.copy_overwritten()
             return self.run_one_by_one()
+        self.check_dtypes()
         return self.run_tallied() if is_tallied() else self.run_in_core()
 
     cdef int run_in_core(self) except -1:
         cdef core.Interrupted interrupted = NULL
-        cdef double alpha[2]
-        cdef cnp.ndarray alphas
         cdef Fault fault
         cdef Status status
-        alpha[0], alpha[1] = self.a.re, self.a.im
-        self.blocks.alpha, self.blocks.alpha_step = alpha, 0
-        if self.alphas is not None:
-            alphas = self.alphas.astype(complex)
-            self.blocks.alpha, self.blocks.alpha_step = <double*>cnp.PyArray_DATA(alphas), 2
+        self.plan()
+        if self.copy_overwritten():
+            self.describe()
+            self.plan()
         if handles_signals():
             interrupted = handler_raised
         with nogil:
-            status = core.run_blocks(&self.blocks, interrupted, &fault)
+            status = core.run_batch(self.batch, interrupted, &fault)
         return raise_fault(self.caller, status, &fault) if status else PyErr_CheckSignals()
 
     cdef int run_one_by_one(self) except -1:
@@ -186,7 +198,7 @@ cdef class PlainBlocks:
         cdef Py_ssize_t row
         cdef set scaled = set()
         for row in range(self.blocks.rows):
-            signature, c, C = self.signature, self.position(row, OUT), self.block(row, OUT)
+            signature, c, C = self.signature, self.index(row, OUT), self.block(row, OUT)
             signature.broadcast = True
             if signature.real_part:
                 relabel_unit_axes(&signature, C)
@@ -196,7 +208,7 @@ cdef class PlainBlocks:
             )
             scaled.add(c)
             PyErr_CheckSignals()
-        for c, C in enumerate(self.arrays[:self.crowd.targets]):
+        for c, C in enumerate(self.lists[OUT]):
             if C is not None and c not in scaled and self.beta != 1:
                 align(C.ndim, C.ndim, 0, &signature)
                 update_arrays(self.caller, &ABC, C, C, None, &signature, 0, self.beta, None)
@@ -222,7 +234,7 @@ cdef class PlainBlocks:
         cdef Signature signature = self.signature
         cdef Update update
         if row >= self.blocks.rows:
-            C = self.arrays[row - self.blocks.rows]
+            C = self.lists[OUT][row - self.blocks.rows]
             align(C.ndim, C.ndim, 0, &signature)
             return tally_update(&signature, C, C, None, route, seconds, 0, 0)
         C, A, B = self.block(row, OUT), self.block(row, IN_A), self.block(row, IN_B)
@@ -230,16 +242,7 @@ cdef class PlainBlocks:
         if signature.real_part:
             relabel_unit_axes(&signature, C)
         describe_arrays(self.caller, &ABC, C, A, B, &signature, &update)
-        copies = self.copied or {}
-        copied = copies.pop(self.position(row, IN_A), 0) + copies.pop(self.position(row, IN_B), 0)
+        copied = self.copied.pop((IN_A, self.index(row, IN_A)), 0)
+        copied += self.copied.pop((IN_B, self.index(row, IN_B)), 0)
         flops = 0 if route == "scale" else flops_of(&update.problem, C)
         return tally_update(&self.signature, C, A, B, route, seconds, flops, copied)
-
-
-cdef inline Py_ssize_t* keep_layout(Array* array, Py_ssize_t* room) noexcept:
-    """Move an array's shape and strides to `room`, and return the end of them."""
-    cdef int axis
-    for axis in range(array.ndim):
-        room[axis], room[array.ndim + axis] = array.shape[axis], array.strides[axis]
-    array.shape, array.strides = room, room + array.ndim
-    return room + 2 * array.ndim

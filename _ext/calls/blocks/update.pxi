@@ -25,11 +25,8 @@ cdef class BlockUpdate:
 
     cdef int apply(self) except -1:
         cdef Level level = innermost_level()
-        for operands in (self.Cs, self.As, self.Bs, [self.alpha, self.beta]):
-            if level_of(operands) is not None:
-                self.check_levels()
-                break
-        if level is not None:
+        if level_of((self.alpha, self.beta)) is not None or level is not None:
+            self.check_levels()
             PlainBlocks(self).check()  # before any level takes notes
         return self.pass_to(level)
 

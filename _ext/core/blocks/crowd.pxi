@@ -5,6 +5,7 @@
 
 cdef enum:
     PAIR_COST = 16  # comparing two arrays takes about as long as marking this many elements
+    MAX_DIGIT_BITS = 10
 
 
 cdef struct Member:
@@ -21,22 +22,24 @@ cdef struct Bitmap:
 
 cdef Member* sort_members(Member* members, Member* spare, Py_ssize_t count) noexcept nogil:
     """A radix sort by lowest address. Returns whichever of the two holds the result."""
-    cdef Py_ssize_t places[256]
-    cdef Py_ssize_t i, total, varying = 0
-    cdef int digit, shift
+    cdef Py_ssize_t places[1 << MAX_DIGIT_BITS]
+    cdef Py_ssize_t i, digit, total, varying = 0
+    cdef int shift = 0, bits = MAX_DIGIT_BITS if count >> MAX_DIGIT_BITS else 6
+    cdef Py_ssize_t mask = (1 << bits) - 1
     for i in range(count):
         varying |= members[i].span.low ^ members[0].span.low
-    for shift in range(0, 8 * <int>sizeof(Py_ssize_t), 8):
-        if not varying >> shift & 255:
-            continue
-        memset(places, 0, sizeof(places))
+    while varying:
+        while not varying >> shift & 1:
+            shift += 1
+        varying &= ~(<size_t>mask << shift)
+        memset(places, 0, sizeof(Py_ssize_t) << bits)
         for i in range(count):
-            places[members[i].span.low >> shift & 255] += 1
+            places[members[i].span.low >> shift & mask] += 1
         total = 0
-        for digit in range(256):
+        for digit in range(mask + 1):
             places[digit], total = total, total + places[digit]
         for i in range(count):
-            digit = members[i].span.low >> shift & 255
+            digit = members[i].span.low >> shift & mask
             spare[places[digit]] = members[i]
             places[digit] += 1
         members, spare = spare, members
@@ -147,12 +150,12 @@ cdef void search_cluster(
 
 
 cdef Status search_crowd(Crowd* crowd, Fault* fault) noexcept nogil:
-    cdef size_t size = (2 * crowd.count + 1) * sizeof(Member)
-    cdef Member* memory = <Member*>malloc(size)
+    cdef Block block
     cdef Py_ssize_t i, high, first = 0, count = 0
     cdef bint has_target
-    if memory == NULL:
-        return lack_memory(size, "the search for overlap", fault)
+    if borrow_block((2 * crowd.count + 1) * sizeof(Member), &block, fault):
+        return OUT_OF_MEMORY
+    cdef Member* memory = <Member*>block.memory
     crowd.has_clash = False
     for i in range(crowd.count):
         crowd.is_overwritten[i] = False
@@ -169,5 +172,5 @@ cdef Status search_crowd(Crowd* crowd, Fault* fault) noexcept nogil:
         if has_target and i > first + 1:
             search_cluster(crowd, members + first, i - first, high)
         first = i
-    free(memory)
+    return_unless_large(block)
     return SUCCESS
