@@ -6,7 +6,7 @@ cdef enum:
     MAX_GROUP_WORDS = 1 << 22
     GROUP_SLOTS = 2 * MAX_GROUPS
 
-cdef double MOST_CONNECTED_WORK = 1.5e9
+cdef double MOST_CONNECTED_WORK = 1.2e9
 
 MOST_GROUPS = MAX_GROUPS
 
