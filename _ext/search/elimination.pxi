@@ -76,6 +76,17 @@ cdef class Elimination:
             self.graph.add_up(tree)
         return 0
 
+    cdef void build_in_order(self, Tree* tree) noexcept nogil:
+        """From left to right, which is a good sweep of many a long circuit or lattice."""
+        cdef int node
+        self.nodes = tree.nodes
+        tree.cost = tree.largest = INFINITY
+        self.start()
+        for node in range(1, self.graph.operands):
+            if not self.join(0 if node == 1 else self.made - 1, node):
+                return
+        self.graph.add_up(tree)
+
     cdef void start(self) noexcept nogil:
         cdef int count = self.graph.labels, label, node
         cdef int* free = self.lists

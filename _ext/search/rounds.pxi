@@ -20,6 +20,8 @@ cdef class Search:
     cdef int start(self) except -1 nogil:
         self.elimination.build(&self.trial, 1, 0)
         self.graph.keep_better(&self.best, &self.trial)
+        self.elimination.build_in_order(&self.trial)
+        self.graph.keep_better(&self.best, &self.trial)
         return 0
 
     cdef int improve(self, Budget budget, double most) except -1 nogil:

@@ -142,7 +142,7 @@ def _engine_plans(
         signature = program.signature(step).renumbered()
         try:
             pairs = zip(map(array, step.sources), signature.inputs, strict=True)
-            inputs = [item for pair in pairs for item in pair]
+            inputs: list[Any] = [item for pair in pairs for item in pair]
             return calls.labelled_plan(array(step.target), signature.output, *inputs)
         except (ValueError, OverflowError):  # one of the arrays exceeds 2^63 bytes
             return {"route": "too large", "packed": (), "scratch_bytes": 0}

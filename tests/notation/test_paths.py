@@ -102,6 +102,13 @@ def test_generated_networks_get_a_reproducible_path_as_good_as_greedys(case):
         assert search.best_path(*case.network[:3]) == path
 
 
+def test_the_written_order_is_a_candidate():
+    rows = [[(r, c, 0), (r + 1, c, 0), (r, c, 1), (r, c + 1, 1)] for r, c in np.ndindex(40, 16)]
+    case = problem("strip", rows, lambda _: 2)
+    path = search.best_path(*case.network[:3], effort=0)
+    assert multiplications(case.network, path) <= cost(case, left_to_right(len(rows)))
+
+
 def test_a_costlier_contraction_gets_a_longer_search():
     """Both have the same best paths, and the search of the cheap one ends before it finds them."""
     small, large = grid(4, 4, 4).network, grid(4, 4, 4, bond=3).network
