@@ -56,6 +56,8 @@ def track_scalar(level: Tracker, name: str, value: Any, derivative: Any = None) 
 
 def track(level: Tracker, name: str, leaf: Any, derivative: Any = None) -> Value:
     """An argument to differentiate, with its tangent or its shadow."""
+    if type(leaf) is np.ndarray and leaf.dtype.kind in "fc":  # there may be thousands
+        return level.argument(name, leaf.view(), derivative)
     if is_scalar(leaf):
         return track_scalar(level, name, leaf, derivative)
     return level.argument(name, as_array(level.caller, name, leaf), derivative)

@@ -60,9 +60,10 @@ def zeros_like(
     **more: Any,
 ) -> Any:
     level, data = level_of((a,)), a._array
-    if shape is None and order == "K" and data.flags.c_contiguous and not more:
+    if order == "K" and data.flags.c_contiguous and not more:
         # Unlike `zeros_like`, this leaves untouched pages unmapped.
-        return adopt(level, np.zeros(data.shape, data.dtype if dtype is None else dtype))
+        shape = data.shape if shape is None else shape
+        return adopt(level, np.zeros(shape, data.dtype if dtype is None else dtype))
     return adopt(level, np.zeros_like(data, dtype, order, subok, shape, **more))
 
 
