@@ -1,3 +1,5 @@
+# A check for None needs the GIL, which the search runs without.
+# cython: nonecheck=False
 """Search for the order in which a network's operands are contracted.
 
 A network is given as the labels of each operand, those of the output, and the size of each label.
