@@ -1,6 +1,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import (
     Any,
+    Generic,
     Literal,
     Protocol,
     Self,
@@ -54,7 +55,7 @@ _BinaryCotangents: TypeAlias = tuple[
 class _Notation(Protocol):
     @property
     def Call(self) -> Callable[..., Any]: ...
-    def plan_call(self, call: Any, operands: Sequence[Any], out: Any) -> Recipe: ...
+    def plan_call(self, call: Any, operands: Sequence[Any], out: Any) -> tuple[Recipe, Any]: ...
     def read_call(self, caller: str, first: Any, rest: Sequence[Any]) -> tuple[Any, Any]: ...
     def read_subscripts(self, caller: str, subscripts: Any) -> Any: ...
     def single_step(self, subscripts: Any, ranks: _Labels | None) -> tuple[_Labels, ...] | None: ...
@@ -180,7 +181,7 @@ class Arenas:
 
 @final
 class Executable:
-    def __new__(cls, program: Any, kept: Iterable[int] = (), fortran: bool = False) -> Self: ...
+    def __init__(self, program: Any, kept: Iterable[int] = (), fortran: bool = False) -> None: ...
     program: Any
     workspace_bytes: float
     def check_memory(self, caller: str) -> Self: ...
@@ -192,6 +193,7 @@ class Executable:
 
 @disjoint_base
 class Recipe:
+    cache_bytes: int
     def run(
         self, caller: str, operands: list[Any], out: Any, alpha: Any, beta: Any,
         workspace: Arenas | None,
@@ -204,9 +206,17 @@ class ViewRecipe(Recipe):
 @disjoint_base
 class ProgramRecipe(Recipe):
     def __init__(
-        self, code: Executable, casts: dict[int, np.dtype], stage: np.dtype | None, dtype: np.dtype
+        self, code: Executable, casts: dict[int, np.dtype], stage: np.dtype | None, dtype: np.dtype,
+        link: Callable[[str, list[Any], Any, Any], None] | None = None,
     ) -> None: ...
     code: Executable
+
+def has_large_intermediate(code: Executable) -> bool: ...
+
+@final
+class Memo(Generic[_Output]):
+    def __new__(cls, function: Callable[..., _Output], most: int = ...) -> Self: ...
+    def __call__(self, *args: Any) -> _Output: ...
 
 @final
 class CallCache:

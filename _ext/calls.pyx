@@ -4,7 +4,6 @@ An operand is a plain array, a tracked `Value` or a `OneHot`. Every call treats 
 down to `apply_update`, which alone tells them apart.
 """
 
-import functools
 import inspect
 import itertools
 import math
@@ -16,7 +15,7 @@ import time
 
 import numpy as np
 
-from tensorops._ext.core import STRATEGIES
+from tensorops._ext.core import STRATEGIES, cache_in_use
 
 cimport cython
 cimport numpy as cnp
@@ -62,9 +61,11 @@ include "calls/tensordot.pxi"
 
 include "calls/einsum/workspace.pxi"
 include "calls/einsum/executable.pxi"
+include "calls/einsum/box.pxi"
 include "calls/einsum/execution.pxi"
 include "calls/einsum/recipes.pxi"
 include "calls/einsum/cache.pxi"
+include "calls/einsum/patterns.pxi"
 include "calls/einsum/single_step.pxi"
 include "calls/einsum/evaluate.pxi"
 include "calls/einsum/einsum.pxi"

@@ -93,7 +93,7 @@ cdef str wrapped_extras(object wrapper, frozenset declared):
     return None
 
 
-@functools.lru_cache(maxsize=256)
+@Memo
 def traits_of(kind):
     """The telling attributes of a class, and whether it takes over ufuncs, and other functions."""
     declared = frozenset([name for name in ("mask", *UNITS, *WRAPPED) if hasattr(kind, name)])

@@ -50,6 +50,12 @@ def plan_for_cache(cache_bytes: int | None) -> None:
     change_machine(&machine)
 
 
+def cache_in_use() -> int:
+    """The bytes that the threads' own caches hold together."""
+    cdef Machine machine = current_machine()
+    return machine.threads * machine.cache_bytes
+
+
 def cached_plans() -> tuple[int, int]:
     """How many plans the shared cache holds, and their bytes."""
     return cached_count, cached_bytes

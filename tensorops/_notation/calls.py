@@ -1,15 +1,18 @@
 """Check a call and plan it. This runs once for each new combination of arguments."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorops._ext import calls
+from tensorops._ext import calls, core, search
 from tensorops._notation import dtypes
+from tensorops._notation.derivatives.sliced import SlicedLink
 from tensorops._notation.lowering import lower, memory_order
 from tensorops._notation.network import MAX_AXES, Network, bind
 from tensorops._notation.paths import (
+    MOST_UNCACHED,
     Limit,
     Path,
     choose_slices,
@@ -18,7 +21,7 @@ from tensorops._notation.paths import (
     read_optimize,
 )
 from tensorops._notation.subscripts import Subscripts, read_call, read_subscripts
-from tensorops._program import Labels, Program, intermediate_dtype, sliced
+from tensorops._program import Labels, Program, Shape, in_slabs, intermediate_dtype, sliced
 
 __all__ = ["Call", "plan_call", "read_call", "read_subscripts", "single_step"]  # for the hooks
 
@@ -96,18 +99,27 @@ class CheckedCall:
         given = () if self.call.entry.in_place else self.given
         return {i: dtype for i, own in enumerate(given) if not np.can_cast(own, dtype)}
 
-    def program(self, path: Path, limit: Limit | None, dtype: np.dtype) -> Program:
-        network, casts = self.network, self.casts(dtype)
+    def orders(self) -> list[Labels]:
+        """The labels of the operands and of the result, as they lie in memory."""
+        network = self.network
         new_order = network.output[::-1] if self.fortran else network.output
-        orders = [
+        return [
             *map(memory_order, network.inputs, self.arrays),
             new_order if self.out is None else memory_order(network.output, self.out),
         ]
+
+    def program(self, path: Path, limit: Limit | None, dtype: np.dtype) -> Program:
+        casts, into = self.casts(dtype), self.out is not None
         given = [casts.get(i, own) for i, own in enumerate(self.given)]
-        program = lower(network, path, given, dtype, orders, self.call.conj, self.out is not None)
-        if limit is None or 0 in network.sizes:
-            return program
-        return sliced(program, choose_slices(self.caller, program, limit))
+        program = lower(self.network, path, given, dtype, self.orders(), self.call.conj, into)
+        return within(self.caller, program, limit)
+
+    def in_slabs(self, code: calls.Executable) -> calls.Executable:
+        """The same, or one that keeps its large intermediates in cache."""
+        if not calls.has_large_intermediate(code):
+            return code
+        program = in_slabs(code.program, dict(enumerate(self.orders())), core.cache_in_use())
+        return calls.Executable(program, fortran=self.fortran)
 
     def stage(self, program: Program, dtype: np.dtype) -> np.dtype | None:
         """The dtype of an array to compute in, if the result cannot go straight to its place."""
@@ -121,20 +133,44 @@ class CheckedCall:
         return None if self.call.dtype is None and dtype.kind == target.kind else dtype
 
 
-def plan_call(call: Call, operands: Sequence[Any], out: Any) -> calls.Recipe:
+class Variants(NamedTuple):
+    """How to tell whether a recipe serves a call that differs only in its sizes."""
+
+    network: Network
+    path: Path  # the recipe's
+    find_path: Callable[[Shape], Path | None]  # from the sizes of the labels
+
+
+def plan_call(
+    call: Call, operands: Sequence[Any], out: Any
+) -> tuple[calls.Recipe, Variants | None]:
     checked = CheckedCall(call, operands, out)
+    network = checked.network
     if any(isinstance(x, calls.OneHot) for x in operands):
-        return OneHotRecipe(call, checked.network, checked.dtype(), checked.fortran)
+        return OneHotRecipe(call, network, checked.dtype(), checked.fortran), None
     path, limit = checked.path()
+    finder = path_finder(checked.caller, network, checked.given, call.optimize, call.memory_limit)
+    variants = Variants(network, path, finder)
     if checked.is_view:
-        return calls.ViewRecipe(checked.network.inputs[0], checked.network.output)
+        return calls.ViewRecipe(network.inputs[0], network.output), variants
     dtype = checked.dtype()
     program = checked.program(path, limit, dtype)
     stage = checked.stage(program, dtype)
     if stage is not None:
         program = program.with_result_dtype(stage)
     code = calls.Executable(program, fortran=checked.fortran).check_memory(checked.caller)
-    return calls.ProgramRecipe(code, checked.casts(dtype), stage, dtype)
+    link = SlicedLink(program) if program.slices else None
+    recipe = calls.ProgramRecipe(checked.in_slabs(code), checked.casts(dtype), stage, dtype, link)
+    if calls.has_large_intermediate(code):
+        recipe.cache_bytes = core.cache_in_use()
+    return recipe, None if program.slices or recipe.cache_bytes else variants
+
+
+def within(caller: str, program: Program, limit: Limit | None) -> Program:
+    """The program, in slices if it needs them."""
+    if limit is None or 0 in program.sizes:
+        return program
+    return sliced(program, choose_slices(caller, program, limit))
 
 
 class OneHotRecipe(calls.Recipe):
@@ -169,6 +205,23 @@ def choose_path(
     if method == "auto" and any(dtype.hasobject for dtype in given):
         method = left_to_right(len(given))  # products of objects need not commute
     return find_path(caller, network, method, memory_limit)
+
+
+def path_finder(
+    caller: str, network: Network, given: Sequence[np.dtype], optimize: Any, memory_limit: Any
+) -> Callable[[Shape], Path | None]:
+    """`choose_path` for other sizes of the labels. It gives None if there may be slices."""
+    is_default = isinstance(optimize, bool | str | None) and optimize in (None, True, False, "auto")
+    is_exact = len(given) <= MOST_UNCACHED and not any(dtype.hasobject for dtype in given)
+    if is_default and is_exact and memory_limit is None:
+        return functools.partial(search.exact_path, network.inputs, network.output)
+
+    def find(sizes: Shape) -> Path | None:
+        resized = network._replace(sizes=sizes)
+        path, limit = choose_path(caller, resized, given, optimize, memory_limit)
+        return path if limit is None else None
+
+    return find
 
 
 def _is_fortran(caller: str, order: Any, operands: Sequence[np.ndarray]) -> bool:

@@ -72,10 +72,15 @@ def describe(call: Call, operands: Sequence[Any], out: Any, as_dense: bool = Fal
     elif out is not None:
         given.append(checked.out)
     plans = _engine_plans(program, given, checked.fortran)
-    return "\n".join([heading, f"path: {list(path)}", *_report(network, program, plans)])
+    running = checked.in_slabs(calls.Executable(program)).program
+    report = _report(network, program, plans, running)
+    return "\n".join([heading, f"path: {list(path)}", *report])
 
 
-def _report(network: Network, program: Program, plans: Sequence[dict[str, Any]]) -> list[str]:
+def _report(
+    network: Network, program: Program, plans: Sequence[dict[str, Any]], running: Program
+) -> list[str]:
+    """`running` is the program in slabs, if it has any. The table shows its steps whole."""
     flops = [_flops(network, program, step) for step in program.steps]
     names = {step.target: f"step {at}" for at, step in enumerate(program.steps, 1)}
     widths = program.slice_sizes()
@@ -84,20 +89,20 @@ def _report(network: Network, program: Program, plans: Sequence[dict[str, Any]])
         product = *_name_step(network, program, step, names), _shape(program, step.target, widths)
         route = plan["route"], " ".join(plan["packed"]) or "-"
         rows.append((len(rows), *product, *route, count, plan["scratch_bytes"]))
-    sizes = [n * program.dtypes[value].itemsize for value, n in program.intermediates().items()]
+    sizes = [n * running.dtypes[value].itemsize for value, n in running.intermediates().items()]
     return [
-        *_name_slices(network, program),
+        *_name_slices(network, running, "slices" if program.slices else "slabs"),
         *_table(rows),
         f"flops: {sum(flops)}",
         f"scratch bytes: {max(plan['scratch_bytes'] for plan in plans)}",
         f"largest intermediate: {calls.spell_bytes(max(sizes, default=0))}",
-        f"workspace: {calls.spell_bytes(calls.Executable(program).workspace_bytes)}",
+        f"workspace: {calls.spell_bytes(calls.Executable(running).workspace_bytes)}",
     ]
 
 
-def _name_slices(network: Network, program: Program) -> list[str]:
+def _name_slices(network: Network, program: Program, word: str) -> list[str]:
     parts = ", ".join(f"{network.names[label]} by {width}" for label, width in program.slices)
-    return [f"slices: {count_slices(program.sizes, program.slices)} ({parts})"] if parts else []
+    return [f"{word}: {count_slices(program.sizes, program.slices)} ({parts})"] if parts else []
 
 
 def _lettered(network: Network) -> Network:

@@ -1,6 +1,5 @@
 """NumPy's products on any operands, tracked or one-hot, and the layouts of their results."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,7 +36,7 @@ def _new_stack(a: Any, b: Any) -> Any:
     return calls.new_buffer(calls.level_of((a, b)), data)
 
 
-@functools.lru_cache(1024)
+@calls.Memo
 def _stack_form(
     left: Shape, left_strides: Shape, right: Shape, right_strides: Shape
 ) -> tuple[Shape, Shape] | None:
@@ -52,7 +51,7 @@ def _stack_form(
     return shape, (*order, *range(len(stack), len(shape)))
 
 
-@functools.lru_cache(1024)
+@calls.Memo
 def axis_order(*layouts: tuple[Shape, Shape]) -> Shape:
     """The axes, slowest first, of what NumPy makes from arrays of these shapes and strides."""
     outlines = [as_strided(False, np.minimum(shape, 2).astype(int), at) for shape, at in layouts]

@@ -2,7 +2,8 @@
 
 from tensorops._program.builder import Builder, intermediate_dtype
 from tensorops._program.form import Labels, Mode, Program, Shape, Signature, Step, replaced, unique
-from tensorops._program.transforms import sliced, tangent, transposed
+from tensorops._program.slabs import in_slabs
+from tensorops._program.transforms import sliced, sliced_pullback, tangent, transposed
 
 __all__ = [
     "Builder",
@@ -12,9 +13,11 @@ __all__ = [
     "Shape",
     "Signature",
     "Step",
+    "in_slabs",
     "intermediate_dtype",
     "replaced",
     "sliced",
+    "sliced_pullback",
     "tangent",
     "transposed",
     "unique",

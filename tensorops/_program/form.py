@@ -82,6 +82,7 @@ class Program(NamedTuple):
     results: tuple[int, ...]
     slices: tuple[tuple[int, int], ...] = ()  # a label, and how many of its indices to take at once
     real_part: bool = False  # a real target takes the real part of a complex product
+    loop: tuple[int, int | None] = (0, None)  # from and to which step it runs once for each slice
 
     def shape(self, value: int) -> Shape:
         return tuple([self.sizes[label] for label in self.labels[value]])
@@ -91,13 +92,18 @@ class Program(NamedTuple):
         widths = dict(self.slices)
         return [widths.get(label, size) for label, size in enumerate(self.sizes)]
 
+    def local_values(self) -> set[int]:
+        """Those of which only one slice exists at a time: the loop makes them and uses them up."""
+        steps = self.steps[slice(*self.loop)] if self.slices else ()
+        read = {source for step in steps for source in step.sources}
+        return {step.target for step in steps if step.target in read}
+
     def intermediates(self) -> dict[int, int]:
-        """The values that are neither given nor results, each with its elements in one slice."""
-        sizes, results = self.slice_sizes(), set(self.results)
+        """The values that are neither given nor results, each with its elements at any one time."""
+        sizes, local, results = (self.sizes, self.slice_sizes()), self.local_values(), self.results
         return {
-            value: math.prod([sizes[label] for label in self.labels[value]])
-            for value in range(self.given, len(self.labels))
-            if value not in results
+            value: math.prod([sizes[value in local][label] for label in self.labels[value]])
+            for value in sorted(set(range(self.given, len(self.labels))).difference(results))
         }
 
     def with_result_dtype(self, dtype: np.dtype) -> "Program":

@@ -52,6 +52,48 @@ def transposed(program: Program, wanted: Sequence[int], dy_labels: Labels) -> Pr
     return builder.finish(gradients, real_part=True)
 
 
+def sliced_pullback(program: Program, wanted: Sequence[int]) -> Program:
+    """A pullback in the same slices, which makes the intermediates of each slice again.
+
+    It is given the operands, the cotangent dy, and an array for each of the distinct `wanted`
+    operands, to which it adds that operand's gradient.
+    """
+    (y,) = program.results
+    backward = transposed(
+        program._replace(sizes=tuple(program.slice_sizes())), wanted, program.labels[y]
+    )
+    steps = [
+        step._replace(mode=Mode.ADD) if step.target in backward.results else step
+        for step in backward.steps
+    ]
+    needed = {source for step in steps for source in step.sources} - {y}
+    forward = []
+    for step in reversed(program.steps):
+        if step.target in needed:
+            needed.update(step.sources)
+            forward.append(step)
+    given = [*(value for value in range(program.given) if value != y), y, *backward.results]
+    whole = backward._replace(sizes=program.sizes, steps=(*reversed(forward), *steps))
+    return _with_given(whole, given)._replace(slices=program.slices)
+
+
+def _with_given(program: Program, given: Sequence[int]) -> Program:
+    """Number the values again, with these first. Those that no step uses are dropped."""
+    order = unique([*given, *(step.target for step in program.steps)])
+    number = {value: at for at, value in enumerate(order)}
+    steps = [
+        Step(tuple([number[x] for x in step.sources]), number[step.target], step.conj, step.mode)
+        for step in program.steps
+    ]
+    return program._replace(
+        labels=tuple([program.labels[value] for value in order]),
+        dtypes=tuple([program.dtypes[value] for value in order]),
+        given=len(given),
+        steps=tuple(steps),
+        results=tuple([number[value] for value in program.results]),
+    )
+
+
 def tangent(program: Program, varied: Mapping[int, np.dtype], dtype: np.dtype) -> Program:
     """The result and its derivative, of `dtype`, by the product rule.
 
@@ -76,4 +118,5 @@ def tangent(program: Program, varied: Mapping[int, np.dtype], dtype: np.dtype) -
                     tangents[made] = builder.new_value(program.labels[made], wide)
                 factors = replaced(sources, i, tangents[source])
                 builder.steps.append(Step(factors, tangents[made], step.conj, mode))
-    return builder.finish([values[y], *([tangents[y]] if varied else [])])
+    results = [values[y], *([tangents[y]] if varied else [])]
+    return builder.finish(results)._replace(slices=program.slices)

@@ -1,10 +1,10 @@
 """Check a text against the ranks, dtypes and trackedness of its values, and lower it to a plan."""
 
-import functools
 from collections.abc import Iterable
 
 import numpy as np
 
+from tensorops._ext.calls import Memo
 from tensorops._ext.statements import Plan, Release, Step
 from tensorops._statements.coefficients import Coefficients
 from tensorops._statements.dtypes import check_dtypes, new_dtype, working_dtype
@@ -32,7 +32,7 @@ def plan(script: Text, forms: Iterable[tuple[int, int, int, int]]) -> Plan:
         pairs=list(planner.extents.pairs),
         mismatch=planner.extents.mismatch,
         safe_extent=planner.demands.safe_extent(),
-        check_memory=functools.lru_cache(64)(planner.demands.check),
+        check_memory=Memo(planner.demands.check, most=1024),
     )
 
 

@@ -30,7 +30,7 @@ from tensorops import (
     ncon,
     tensordot,
 )
-from tensorops._notation.derivatives.reverse import _Passes
+from tensorops._notation.derivatives.reverse import _CheckedVjp, _plan
 
 M = np.array([[1.0, 2.0], [3.0, 4.0]])
 
@@ -158,8 +158,9 @@ def test_bad_positions_and_tangents():
 
 def test_all_gradients_take_two_steps_for_each_forward_one():
     labels = [(i, i + 1) for i in range(40)]
-    passes = _Passes((labels, (0, 40)), [M] * 40, None, "greedy")
-    assert (len(passes.program.steps), len(passes.backward.program.steps)) == (39, 2 * 39)
+    passes = _plan(_CheckedVjp((labels, (0, 40)), [M] * 40, None, "greedy", None), [M] * 40)
+    forward, backward = passes.code.program, passes.dense_backward.program
+    assert (len(forward.steps), len(backward.steps)) == (39, 2 * 39)
 
 
 @pytest.mark.parametrize("kind", ["one-hot", "broadcast"])

@@ -129,22 +129,57 @@ def test_first_blas_call_with_no_room_for_threads_or_buffers():
 
 @in_fresh_process
 def test_arrays_that_do_not_fit():
-    x, big = np.ones(4000), small_integers(0, (3000, 3000))
-    old, out = big.copy(), np.ones(4000)
-    outer_first = ["einsum_path", (0, 1), (0, 1)]
+    x, big = np.ones((2,) * 12), small_integers(0, (3000, 3000))
+    old, out = big.copy(), x.copy()
+    # No label of the intermediate is long enough for slabs.
+    i, j, outer_first = range(12), range(12, 24), ["einsum_path", (0, 1), (0, 1)]
     calls = [
         lambda: to.tensorcopy(big, (1, 0)),
         lambda: to.tensorcopy_(big, big, (1, 0)),
-        lambda: to.einsum("i,j,ij->i", x, x, square, out=out, optimize=outer_first),
+        lambda: to.einsum(x, i, x, j, square, [*i, *j], i, out=out, optimize=outer_first),
         lambda: to.tensoradd_vjp_(big, old, (1, 0), active={"beta"}),
     ]
-    square = np.broadcast_to(x, (4000, 4000))
+    square = np.broadcast_to(x, (2,) * 24)
     for call in calls:
         with room_for(16 * MIB), pytest.raises(MemoryError):
             call()
         assert np.array_equal(big, old) and np.array_equal(out, x)
     np.testing.assert_array_equal(calls[1](), old.T)
-    np.testing.assert_array_equal(calls[2](), 4000 * x)
+    np.testing.assert_array_equal(calls[2](), 4096 * x)
+
+
+@pytest.mark.parametrize("limit", [None, 1 << 20, 1 << 22])
+@in_fresh_process
+def test_einsum_under_a_cap_is_right_or_leaves_out_alone(limit):
+    """In slabs or in slices, the last of them short, or whole; then with `out` tracked."""
+    A, B = small_integers(0, (4099, 40)), small_integers(1, (40, 2003))
+    expected, refusals = (A @ B) @ B.T, 0
+    options = {"optimize": [(0, 1), (0, 1)], "memory_limit": limit}
+
+    def attempt(A, out, room):
+        try:
+            with room_for(room * MIB):
+                to.einsum("ij,jk,lk->il", A, B, B, out=out, **options)
+        except MemoryError:
+            np.testing.assert_array_equal(getattr(out, "value", out), 7)
+            return 1
+        np.testing.assert_array_equal(getattr(out, "value", out), expected)
+        return 0
+
+    for room in (0, 1, 4, 12, 24, 40, 80, 200):
+        refusals += attempt(A, np.full(A.shape, 7.0), room)
+    assert 0 < refusals < 8
+    for room in (0, 4, 24, 200):
+        with contextlib.suppress(RuntimeError):  # a tape on which a write has failed cannot go on
+            to.grad(lambda A, room=room: 0.0 * attempt(A, np.full_like(A, 7), room))(A)
+
+
+@in_fresh_process
+def test_slices_that_do_not_fit_leave_out_alone():
+    v, out = np.broadcast_to(1.0, (2, 30000, 30000)), np.full((), 7.0)
+    with room_for(1024 * MIB), pytest.raises(MemoryError):
+        to.einsum("aij,aij,aij->", v, v, v, out=out, memory_limit=9 * 10**8)
+    assert out == 7
 
 
 @in_fresh_process

@@ -61,6 +61,25 @@ cdef class CallCache:
         return forgotten
 
 
+@cython.final
+cdef class Memo:
+    """A function that keeps its results in a `CallCache`. Its arguments are positional."""
+
+    cdef object function
+    cdef CallCache cache
+    cdef Py_ssize_t weight
+
+    def __cinit__(self, function, Py_ssize_t most=MAX_WEIGHT):
+        """It keeps at `most` so many."""
+        self.function, self.cache, self.weight = function, CallCache(), MAX_WEIGHT // max(most, 1)
+
+    def __call__(self, *args):
+        found = self.cache.get(args)
+        if found is None:
+            found = self.cache.put(args, (self.function(*args),), self.weight)
+        return (<tuple>found)[0]
+
+
 cdef char* write_layout(char* at, cnp.ndarray array) noexcept:
     """Write the shape, strides and dtype, and return the end."""
     cdef int ndim = cnp.PyArray_NDIM(array)

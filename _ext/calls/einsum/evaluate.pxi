@@ -6,6 +6,7 @@ cdef tuple NUMPY_DEFAULTS = (None, KEEP_ORDER, SAFE)
 
 cdef CallCache single_steps = CallCache()  # subscripts -> SingleStep
 cdef CallCache recipes = CallCache()       # options and layouts -> Recipe
+cdef CallCache patterns = CallCache()      # options and layouts without sizes -> Pattern
 
 
 @cython.final
@@ -109,17 +110,38 @@ cdef object run_recipe(
         entry.like_numpy and len(operands) == 1 and out is None and not (conj and conj[0])
         and a.kind <= kind_of(array_of(operands[0])) and is_constant(alpha, 1)
     )
-    layout = layout_key(operands, target, <int>a.kind + 4 * <int>b.kind + 16 * may_view)
-    key = (entry, subscripts, freeze(optimize), memory_limit, conj, numpy_options, layout)
-    recipe = cache.get(key)
-    if recipe is None:
-        call = above.notation.Call(
-            entry, subscripts, optimize, memory_limit, conj, *numpy_options, (a.kind, b.kind),
-            may_view,
-        )
-        recipe = cache.put(key, above.notation.plan_call(call, operands, target), len(operands))
-    result = (<Recipe>recipe).run(caller, operands, target, alpha, beta, workspace)
+    cdef int flags = <int>a.kind + 4 * <int>b.kind + 16 * may_view
+    cdef tuple options = (entry, subscripts, freeze(optimize), memory_limit, conj, numpy_options)
+    key = (options, layout_key(operands, target, flags))
+    cdef Recipe recipe = cache.get(key)
+    if recipe is None or (recipe.cache_bytes and recipe.cache_bytes != cache_in_use()):
+        recipe = new_recipe(options, optimize, flags, operands, target)
+        cache.put(key, recipe, len(operands))
+    result = recipe.run(caller, operands, target, alpha, beta, workspace)
     return result if out is None else out
+
+
+cdef Recipe new_recipe(tuple options, optimize, int flags, list operands, out):
+    """From that of an earlier call which differed only in its sizes, or else by planning."""
+    entry, subscripts, _, memory_limit, conj, numpy_options = options
+    cdef list arrays = operands if out is None else [*operands, out]
+    outline = outline_key(arrays)
+    key = (options, flags, out is None, outline)
+    cdef Pattern pattern = None if outline is None else patterns.get(key)
+    cdef Recipe recipe = None if pattern is None else pattern.recipe_for(arrays)
+    if recipe is not None:
+        return recipe
+    call = above.notation.Call(
+        entry, subscripts, optimize, memory_limit, conj, *numpy_options,
+        (flags & 3, flags >> 2 & 3), flags >= 16,
+    )
+    recipe, planned = above.notation.plan_call(call, operands, out)
+    if planned is not None and outline is not None:
+        network, path, find_path = planned
+        if pattern is None:
+            pattern = patterns.put(key, Pattern(network, find_path), 4 * len(operands))
+        pattern.recipes.put(path, recipe, MAX_WEIGHT // MOST_PATHS)
+    return recipe
 
 
 cpdef object evaluate(

@@ -11,7 +11,7 @@ cdef class Execution:
     cdef object alpha, beta
     cdef Level level
     cdef Arena arena
-    cdef list views  # the arena's for this executable, unless slices change their shapes
+    cdef list views  # the arena's for this executable
 
     cdef int reserve_arena(self) except -1:
         try:
@@ -22,20 +22,21 @@ cdef class Execution:
                 f"{spell_bytes(self.code.workspace_bytes)}, which do not fit in memory; set "
                 "memory_limit or choose another path"
             ) from None
-        if not self.code.is_sliced:
-            self.views = self.arena.views.get(self.code)
-            if self.views is None:
-                if len(self.arena.views) >= MAX_EXECUTABLES_PER_ARENA:
-                    self.arena.views.clear()
-                self.views = self.arena.views[self.code] = [None] * len(self.values)
+        self.views = self.arena.views.get(self.code)
+        if self.views is None:
+            if len(self.arena.views) >= MAX_EXECUTABLES_PER_ARENA:
+                self.arena.views.popitem()  # not the oldest, or a long loop would always miss
+            self.views = self.arena.views[self.code] = [None] * len(self.values)
         return 0
 
-    cdef object allocate(self, int value, const Py_ssize_t* sizes):
+    cdef object allocate(self, int value, Box box):
         cdef const Storage* storage = &self.code.storage[value]
+        cdef const Py_ssize_t* sizes = box.widths if storage.is_local else self.code.sizes
         cdef cnp.dtype dtype = <cnp.dtype>self.code.dtypes[value]
         cdef cnp.npy_intp shape[MAX_DIMS]
+        cdef bint is_usual = not (storage.is_local and box.is_short())
         cdef int axis
-        if self.views is not None and self.views[value] is not None:
+        if is_usual and self.views is not None and self.views[value] is not None:
             return self.views[value]
         for axis in range(storage.ndim):
             shape[axis] = sizes[storage.labels[axis]]
@@ -45,7 +46,7 @@ cdef class Execution:
                 cnp.NPY_ARRAY_WRITEABLE,
             )
             cnp.set_array_base(array, self.arena.memory)
-            if self.views is not None:
+            if is_usual:
                 self.views[value] = array
             return array
         try:
@@ -58,19 +59,19 @@ cdef class Execution:
             self.code.refuse_intermediate(self.caller, value)
         return new_buffer(self.level, array)
 
-    cdef int run_steps(self, list values, const Py_ssize_t* sizes, dict box) except -1:
-        """Once through the steps, on whole values or on those cut to `box`."""
+    cdef int run_steps(self, list values, Py_ssize_t start, Py_ssize_t stop, Box box) except -1:
+        """Once through these steps, on whole values or on those cut to `box`."""
         cdef const Instruction* step
         cdef Py_ssize_t i
         cdef int a, b, c
-        for i in range(self.code.count):
+        for i in range(start, stop):
             step = &self.code.instructions[i]
             a, b, c = step.values[IN_A], step.values[IN_B], step.values[OUT]
             if values[c] is None:
-                values[c] = self.allocate(c, sizes)
+                values[c] = self.allocate(c, box)
             alpha = self.alpha if step.mode == SCALED else 1
             beta = self.beta if step.mode == SCALED else 1 if step.mode == ADD else 0
-            if box is not None and self.code.storage[c].is_result and step.mode != ADD:
+            if box is not None and not self.code.storage[c].is_local and step.mode != ADD:
                 beta = self.beta_in_slice(c, box, beta)
             PyErr_CheckSignals()  # many short steps can add up to a long call
             apply_update(
@@ -83,22 +84,19 @@ cdef class Execution:
                 values[b] = None
         return 0
 
-    cdef object beta_in_slice(self, int value, dict box, object beta):
-        """β applies once to each part of a result: in the first slice that reaches it."""
-        labels = self.code.program.labels[value]
-        if any([labels.count(label) > 1 for label in box]):  # no slice reaches off the diagonal
-            if not any([part.start for part in box.values()]):
-                scale(self.caller, self.values[value], beta)
-            return 1
-        return 1 if any([box[label].start for label in box if label not in labels]) else beta
+    cdef object beta_in_slice(self, int value, Box box, object beta):
+        """β applies once to each part of a target: in the first slice that reaches it."""
+        cdef const Storage* storage = &self.code.storage[value]
+        if not box.cuts_diagonal(storage):
+            return beta if box.is_first_for(storage) else 1
+        if box.is_first():  # no slice reaches off the diagonal
+            scale(self.caller, self.values[value], beta)
+        return 1
 
     cdef int allocate_results(self) except -1:
-        program = self.code.program
-        for value in program.results:
+        for value in self.code.results:
             if self.values[value] is None:
-                order = "F" if self.code.fortran else "C"
-                array = np.empty(program.shape(value), program.dtypes[value], order)
-                self.values[value] = new_buffer(self.level, array)
+                self.values[value] = self.allocate(value, None)
         return 0
 
     cdef int scale_results(self) except -1:
@@ -117,19 +115,66 @@ cdef class Execution:
         return 0
 
     cdef int run_slices(self) except -1:
-        program = self.code.program
-        cdef cnp.ndarray sizes = np.array(program.sizes, np.intp)
-        self.allocate_results()
+        cdef Box box = Box(self.code)
+        cdef set read = self.whole_values(IN_A) | self.whole_values(IN_B)
+        cdef set written = self.whole_values(OUT)
+        cdef set outs = {value for value in written if value < self.code.given}
         self.alpha = snapshot(self.caller, "alpha", self.alpha)
         self.beta = snapshot(self.caller, "beta", self.beta)
-        whole = self.values.copy()
-        for result in program.results:
-            for value in range(program.given):
-                if value != result:
-                    whole[value] = apart_from(whole[value], whole[result])
-        for box in boxes(dict(enumerate(program.sizes)), dict(program.slices)):
-            for label, part in box.items():
-                sizes[label] = part.stop - part.start
-            parts = [x if x is None else cut(x, own, box) for x, own in zip(whole, program.labels)]
-            self.run_steps(parts, <Py_ssize_t*>cnp.PyArray_DATA(sizes), box)
+        for value in written - outs:
+            self.values[value] = self.allocate(value, None)
+        cdef dict whole = {value: self.values[value] for value in read | written}
+        for out in outs:
+            for value in read:
+                if not self.is_read_before_written(value, out, box):
+                    whole[value] = apart_from(whole[value], whole[out])
+        if self.level is None:
+            self.rehearse(whole, outs)
+        while True:
+            self.run_steps(self.parts(whole, box), self.code.loop_start, self.code.loop_stop, box)
+            if not box.advance():
+                break
+        for value in read:
+            if value >= self.code.given:
+                self.values[value] = None
         return 0
+
+    cdef set whole_values(self, int which):
+        """The values that the loop's steps have in this place, other than the local ones."""
+        cdef Py_ssize_t i
+        found = {
+            self.code.instructions[i].values[which]
+            for i in range(self.code.loop_start, self.code.loop_stop)
+        }
+        return {v for v in found if v >= 0 and not self.code.storage[<int>v].is_local}
+
+    cdef list parts(self, dict whole, Box box):
+        cdef list parts = [None] * len(self.values)
+        for value, operand in whole.items():
+            parts[value] = box.cut(operand, &self.code.storage[<int>value])
+        return parts
+
+    cdef bint is_read_before_written(self, int source, int out, Box box) except -1:
+        """Whether the source is `out` itself, and each slice has a part of it to itself."""
+        labels = self.code.form.labels
+        return (
+            self.values[source] is self.values[out] and labels[source] == labels[out]
+            and len(self.code.results) == 1
+            and all([label in labels[out] for label, _ in self.code.form.slices])
+        )
+
+    cdef int rehearse(self, dict whole, set outs) except -1:
+        """Run the last slice into a dummy, if it could otherwise lack memory after a write.
+
+        Slices of one shape need the same scratch, which the first takes before it writes.
+        """
+        cdef Box box = Box(self.code)
+        box.go_to_last()
+        if not outs or not (
+            box.is_short() or any([box.cuts_diagonal(&self.code.storage[<int>v]) for v in outs])
+        ):
+            return 0
+        cdef list parts = self.parts(whole, box)
+        for value in outs:
+            parts[value] = np.zeros_like(parts[value])
+        return self.run_steps(parts, self.code.loop_start, self.code.loop_stop, box)

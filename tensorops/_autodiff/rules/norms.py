@@ -10,7 +10,7 @@ from tensorops._autodiff.pointwise import Pointwise, flat, wide
 from tensorops._autodiff.registry import Rule, implements, read_data, refuse
 from tensorops._autodiff.rules.elementwise import over
 from tensorops._autodiff.rules.reductions import Axes, reduced, reduced_axes, ties
-from tensorops._ext.calls import Value, array_of
+from tensorops._ext.calls import Memo, Value, array_of
 
 # In a finite length above these, no square that counts has lost digits.
 _SHORTEST = {code: np.sqrt(np.finfo(code).tiny / np.finfo(code).eps).item() for code in "efdg"}
@@ -41,7 +41,7 @@ def _is_in_range(lengths: np.ndarray, x: np.ndarray, axes: Axes) -> bool:
     return all(shortest < value < np.inf for value in values)
 
 
-@functools.lru_cache(256)
+@Memo
 def _length_rule(axes: Axes) -> Rule:
     return Pointwise(
         "norm",
@@ -51,7 +51,7 @@ def _length_rule(axes: Axes) -> Rule:
     )
 
 
-@functools.lru_cache(256)
+@Memo
 def _scaled_rule(order: float, axes: Axes) -> Rule:
     gradient: Callable[[Any], Any] = functools.partial(_gradient, order, axes)
     return Pointwise(

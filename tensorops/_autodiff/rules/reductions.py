@@ -1,6 +1,5 @@
 """Sums, products and extremes along axes."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ from tensorops._autodiff.pointwise import Pointwise, wide
 from tensorops._autodiff.registry import Linear, Rule, implements
 from tensorops._autodiff.rules.buffers import deliver, tracked_like
 from tensorops._ext.calls import (
+    Memo,
     Value,
     array_of,
     as_result,
@@ -70,7 +70,7 @@ def total(
     return as_result(result)
 
 
-@functools.lru_cache(1024)
+@Memo
 def _sum_form(shape: Axes, strides: Axes, summed: Axes, keepdims: bool) -> tuple[Any, Any, Any]:
     """The result's shape, its labels, and the order of its axes in memory unless that is C's."""
     axes = [i for i in range(len(shape)) if keepdims or i not in summed]
@@ -119,7 +119,7 @@ def ties(x: Any, best: Any, axes: Axes) -> tuple[np.ndarray, np.ndarray]:
     return chosen, count.astype(np.promote_types(x.real.dtype, np.float32))
 
 
-@functools.lru_cache(256)
+@Memo
 def _extreme_rule(name: str, axes: Axes) -> Rule:
     def partial(d: Any, x: Any, out: Any) -> Any:
         chosen, count = ties(array_of(x), array_of(out), axes)
@@ -165,7 +165,7 @@ def _products_of_others(x: Any) -> Any:
     return others
 
 
-@functools.lru_cache(256)
+@Memo
 def _product_rule(axes: Axes) -> Rule:
     def partial(d: Any, x: Any) -> Any:
         kept = [i for i in range(x.ndim) if i not in axes]

@@ -23,7 +23,27 @@ _programs = CallCache()
 def einsum_jvp(
     subscripts: Any, operands: Sequence[Any], tangents: Sequence[Any], optimize: Any = "auto"
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The einsum `y`, and its derivative `dy` along `tangents`, where None stands for zeros."""
+    """Compute an einsum, and its derivative in one direction.
+
+    Parameters
+    ----------
+    subscripts, optimize
+        As for `einsum`.
+    operands : sequence of array_like
+    tangents : sequence of array_like or None
+        One for each operand, of its shape. None stands for zeros.
+
+    Returns
+    -------
+    y, dy : ndarray
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> x = np.array([1.0, 2.0])
+    >>> to.einsum_jvp("i,i->", (x, x), (np.ones(2), None))
+    (array(5.), array(3.))
+    """
     labels = read_subscripts(_CALLER, subscripts)
     operands, tangents = tuple(operands), tuple(tangents)
     arguments.refuse_tracked(_CALLER, operands + tangents)

@@ -9,17 +9,46 @@ from tensorops._ext.calls import OneHot, Value, as_operands, einsum_, level_of, 
 from tensorops._notation.derivatives import arguments
 from tensorops._notation.dtypes import promote
 from tensorops._notation.network import bind
+from tensorops._notation.paths import MemoryLimit
 from tensorops._notation.subscripts import Subscripts
 from tensorops._program import Labels, Signature
 
 _CALLER = "einsum_grad"
 
 
-def einsum_grad(subscripts: Any, operands: Sequence[Any], dy: Any, i: int) -> Any:
-    """The gradient for operand `i`, given the cotangent `dy` of the einsum's result.
+def einsum_grad(
+    subscripts: Any,
+    operands: Sequence[Any],
+    dy: Any,
+    i: int,
+    *,
+    memory_limit: MemoryLimit = None,
+) -> Any:
+    """Compute one operand's gradient, as an einsum in which it changes places with the output.
 
-    It is one einsum, in which that operand and the output change places. Tracked values are
-    accepted, so `grad` of it gives Hessian-vector products.
+    Parameters
+    ----------
+    subscripts
+        As for `einsum`.
+    operands : sequence of array_like
+        They may be tracked, and so may `dy`: `grad` of this gives Hessian-vector products.
+    dy : array_like or None
+        The cotangent of the einsum's result.
+    i : int
+        Which operand.
+    memory_limit : int or "max_input", optional
+        As for `einsum`.
+
+    Returns
+    -------
+    ndarray or None
+        Of that operand's shape and dtype; or None, if `dy` is.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorops as to
+    >>> to.einsum_grad("i,i->", (np.array([1.0, 2.0]), np.array([3.0, 4.0])), 1.0, 0)
+    array([3., 4.])
     """
     values = as_operands(_CALLER, operands)
     network = bind(_CALLER, subscripts, [x.shape for x in values])
@@ -36,7 +65,7 @@ def einsum_grad(subscripts: Any, operands: Sequence[Any], dy: Any, i: int) -> An
     )
     level, takes_real_part = level_of(values), y_dtype.kind == "c" and dtype.kind != "c"
     dx = new_buffer(level, np.zeros(shape, y_dtype if takes_real_part else dtype))
-    einsum_(dx, Subscripts(inputs, output), *values, conj=conj)
+    einsum_(dx, Subscripts(inputs, output), *values, conj=conj, memory_limit=memory_limit)
     if not takes_real_part:
         return dx
     return einsum_(new_buffer(level, np.empty(shape, dtype)), "...->...", dx.real)

@@ -1,12 +1,13 @@
 """The order in which operands are contracted, and the slices that keep it within a limit."""
 
 from tensorops._ext.search import numbered_pairs
-from tensorops._notation.paths.choice import find_path, warn_of_slices
+from tensorops._notation.paths.choice import MOST_UNCACHED, find_path, warn_of_slices
 from tensorops._notation.paths.given import Path, left_to_right
 from tensorops._notation.paths.options import Limit, MemoryLimit, Optimize, read_optimize
 from tensorops._notation.paths.slicing import choose_slices, count_slices
 
 __all__ = [
+    "MOST_UNCACHED",
     "Limit",
     "MemoryLimit",
     "Optimize",

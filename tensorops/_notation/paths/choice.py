@@ -18,7 +18,7 @@ from tensorops._notation.paths.options import (
 from tensorops._notation.paths.searches import SEARCHES
 
 # Up to this many operands, the default search is quicker than remembering its answer.
-_MOST_UNCACHED = 7
+MOST_UNCACHED = 7
 
 _FOUND = CallCache()
 
@@ -28,7 +28,7 @@ def find_path(
 ) -> tuple[Path, Limit | None]:
     """A complete path of pairs, and any limit, which that path may need slices to meet."""
     method, memory_limit = read_optimize(caller, optimize, memory_limit)
-    if method == "auto" and memory_limit is None and len(network.inputs) <= _MOST_UNCACHED:
+    if method == "auto" and memory_limit is None and len(network.inputs) <= MOST_UNCACHED:
         return search.exact_path(network.inputs, network.output, network.sizes), None
     elements, axes = read_memory_limit(caller, network, memory_limit)
     if isinstance(method, tuple) and not callable(method):
