@@ -6,7 +6,10 @@ cdef enum:
 
 MOST_AXES = MAX_LEGS
 
-cdef double ELEMENT_COST = 4  # writing an element of an intermediate and reading it again
+cdef double ELEMENT_COST = 12  # writing an element of an intermediate and reading it again
+# Each so many elements add that once more, up to a point: memory is scarce, and new pages are slow.
+cdef double LARGE_ELEMENTS = 2.0 ** 24
+cdef double MOST_SURCHARGE = 8
 
 
 cdef struct Node:
@@ -70,7 +73,8 @@ cdef class Graph:
 
     cdef inline double cost_of(self, int node, double products, double elements) noexcept nogil:
         elements = 0 if node == self.root else elements
-        return step_cost(products, elements, self.element_cost, self.limit)
+        cdef double factor = 1 + min(elements / LARGE_ELEMENTS, MOST_SURCHARGE)
+        return step_cost(products, elements, factor * self.element_cost, self.limit)
 
     cdef void add_up(self, Tree* tree) noexcept nogil:
         cdef int i

@@ -23,6 +23,7 @@ def in_place(C: Doubles, A: NDArray[np.float32]) -> None:
     assert_type(to.einsum_(C, "ij->ji", A), Doubles)
     assert_type(to.einsum("ij->ji", A, out=C), Doubles)
     assert_type(to.einsum_expression("ij->ji", (2, 2))(A, out=C), Doubles)
+    assert_type(to.ncon([A], [[-2, -1]], out=C), Doubles)
     assert_type(to.apply_(C, A, 0), Doubles)
 
 
@@ -38,6 +39,16 @@ def allocating(A: Doubles, B: Array) -> None:
     assert_type(to.einsum_expression("ij,jk", (2, 2), (2, 2))(A, B), Array)
     assert_type(to.einsum_vjp("ij,jk", A, B)[0], Array)
     assert_type(to.tensor("T[i,j] := A[j,i]", A=A), Array)
+
+
+def planning(A: Doubles) -> None:
+    expr = to.einsum_expression("ij,jk", (2, 2), (2, 2), optimize=[(0, 1)], memory_limit=1e6)
+    assert_type(expr, to.Expression)
+    assert_type(expr(A, A, workspace=to.Workspace()), Array)
+    assert_type(expr.explain(), str)
+    assert_type(to.explain("ij,jk", A, A, optimize=("greedy", 4), memory_limit="max_input"), str)
+    assert_type(to.einsum("ij,jk", A, A, optimize=np.einsum_path("ij,jk", A, A)[0]), Array)
+    assert_type(to.ncon([A, A], [[-1, 1], [1, -2]], optimize=True), Array)
 
 
 def derivatives(C: Doubles, A: Doubles) -> None:
@@ -59,4 +70,5 @@ def mistakes(A: Doubles) -> None:
     to.tensorcopy(A, (1.0, 0.0))  # type: ignore[arg-type]
     to.tensorcontract(A, P, False, A, P, False, (0, 1), backend="gpu")  # type: ignore[arg-type]
     to.einsum("ij->ji", A).no_such_method()  # type: ignore[attr-defined]
+    to.einsum("ij->ji", A, optimize=1.5)  # type: ignore[call-overload]
     to.no_such_function()  # type: ignore[attr-defined]
