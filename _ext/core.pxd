@@ -131,7 +131,7 @@ cdef struct Job:
 # How a job's last pass runs. If that is in slabs, `parts` are one slab's.
 cdef struct Summary:
     const char* route
-    int strategy  # an index into STRATEGIES
+    int strategy  # an index into STRATEGIES, or -1 for a gate
     int packed    # the arrays that go through a buffer, as bits
     int threads
     Py_ssize_t tiles

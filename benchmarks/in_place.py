@@ -24,7 +24,7 @@ def amplitude_cases(occupied: int, virtual: int) -> Iterator[Case]:
         return (
             subscripts,
             T,
-            lambda: to.einsum_(T, subscripts, T, factor),
+            lambda: to.einsum_(T, subscripts, T, factor.squeeze()),
             lambda: np.multiply(T, factor, out=T),
         )
 
@@ -39,6 +39,7 @@ def amplitude_cases(occupied: int, virtual: int) -> Iterator[Case]:
 
     yield product("ijab", D)
     yield product("ab", D[0, 0])
+    yield product("ij", D[:, :, :1, :1].copy())
     yield antisymmetrisation("ijba", 2, 3)
     yield antisymmetrisation("jiab", 0, 1)
 

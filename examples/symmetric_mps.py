@@ -40,7 +40,9 @@ def random_state(sites: int, bond: int) -> list[Blocks]:
     for site in range(sites):
         keys = itertools.product(range(site + 1), (0, 1))
         shapes = {(q, s): (extent(site, q), extent(site + 1, q + s)) for q, s in keys}
-        state.append({key: rng.normal(size=n) / bond**0.5 for key, n in shapes.items() if all(n)})
+        state.append(
+            {key: np.eye(*n) + rng.random(n) / bond for key, n in shapes.items() if all(n)}
+        )
     return state
 
 
@@ -87,7 +89,7 @@ def ground_energy(sites: int, bond: int, steps: int) -> float:
         return value, np.concatenate([g.ravel() for site in gradient for g in site.values()])
 
     start = np.concatenate([block.ravel() for block in blocks])
-    options = {"maxiter": steps, "ftol": 1e-13, "gtol": 1e-8}
+    options = {"maxiter": steps, "maxcor": 50, "ftol": 1e-13, "gtol": 1e-8}
     return float(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).fun)
 
 

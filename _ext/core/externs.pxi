@@ -69,7 +69,17 @@ cdef extern from "kernels.h" nogil:
         const Loops*, const char*, const char*, char*, const Factors*, Lookahead*
     ) noexcept nogil
 
+    enum: GATE_VECTORS, GATE_TERMS, GATE_FIBRES
+
+    ctypedef struct Gate:
+        int vectors
+        int distances
+        Py_ssize_t* at
+        Py_ssize_t* fibres
+        char* weights
+
     ctypedef struct KernelSet:
+        void (*gate)(const Gate*, char*, Py_ssize_t) noexcept nogil
         Kernel by_kind[KERNEL_KINDS][2]
         Kernel mixed_matrix
 

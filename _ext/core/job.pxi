@@ -4,6 +4,7 @@ from libc.float cimport DBL_MAX, FLT_MAX, FLT_MIN
 from libc.math cimport ceil, fabs
 
 include "slabs.pxi"
+include "gates.pxi"
 
 cdef enum:
     MAX_KEPT_COPY = 4 << 20  # a block with larger copies in it is not kept as a spare
@@ -131,11 +132,16 @@ cdef bint are_small(const Update* update, int inputs) noexcept nogil:
 
 
 cdef Status plan_overlapping(Update* update, int inputs, Job* job, Fault* fault) noexcept nogil:
-    """These inputs share memory with C. Work on them directly, in slabs, or on copies."""
+    """These inputs share memory with C. Work on them directly, in slabs or on copies."""
     cdef Cutting cutting
     cdef Pass* step
+    cdef Slabs* gate
     cdef int which, mixed = inputs
     for which in range(OUT):
+        gate = plan_gate(update, which, job.alone) if inputs >> which & 1 else NULL
+        if gate != NULL:
+            add_update(job, update, ZERO).slabs, job.time = gate, gate.time
+            return SUCCESS
         if update.problem.backend != BLAS_BACKEND and is_elementwise(update, which):
             mixed &= ~(1 << which)
     if mixed and not are_small(update, mixed) and not has_repeats(&update.signature.labels[OUT]):
@@ -182,6 +188,8 @@ cdef Status plan_job(Update* update, Job* job, Fault* fault) noexcept nogil:
 cdef Summary summarise_job(const Job* job) noexcept nogil:
     """The job has been planned, and its update has terms."""
     cdef const Pass* last = &job.passes[job.count - 1]
+    if last.slabs != NULL and last.slabs.gate != NULL:
+        return Summary("native", -1, 0, last.slabs.threads, last.slabs.sweeps.count, 1)
     cdef Summary summary = summarise(last.plan if last.slabs == NULL else last.slabs.fills[0].plan)
     if last.slabs != NULL:
         summary.tiles *= last.slabs.sweeps.count

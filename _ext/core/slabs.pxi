@@ -35,6 +35,10 @@ cdef struct Slabs:
     int threads
     bint uses_blas
     double time
+    # For a gate, in place of the passes and the buffer.
+    Gate* gate
+    const KernelSet* kernels
+    Py_ssize_t fibres[2]
 
 
 cdef struct SlabRun:
@@ -259,6 +263,9 @@ cdef bint run_slab(
     for which in range(3):
         slab.at[which] = step.data[which] + slabs.shift[which]
     advance(&slab, &slabs.sweeps, index)
+    if slabs.gate != NULL:
+        slabs.kernels.gate(slabs.gate, <char*>slab.at[OUT], slabs.fibres[slab.shape])
+        return True
     cdef Pass fill = slabs.fills[slab.shape], drain = slabs.drains[slab.shape]
     fill.data[IN_A], fill.data[IN_B] = <char*>slab.at[IN_A], <char*>slab.at[IN_B]
     fill.data[OUT] = drain.data[IN_A] = drain.data[IN_B] = buffer

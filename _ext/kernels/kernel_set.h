@@ -42,6 +42,7 @@ INLINE ptrdiff_t next_block(ptrdiff_t left, ptrdiff_t most)
 #include "convert_kernel.h"
 #include "copy_kernels.h"
 #include "dot_kernel.h"
+#include "gate_kernel.h"
 #include "lanes_kernel.h"
 #include "matrix_kernel.h"
 #include "scalar_kernel.h"
@@ -55,7 +56,7 @@ INLINE ptrdiff_t next_block(ptrdiff_t left, ptrdiff_t most)
 EACH_KERNEL(DEFINE_KERNELS)
 static void mixed_matrix(KERNEL_PARAMETERS) { matrix(1, 2, KERNEL_ARGUMENTS); }
 
-const KernelSet KERNEL_SET = {{EACH_KERNEL(LIST_KERNELS)}, mixed_matrix};
+const KernelSet KERNEL_SET = {{EACH_KERNEL(LIST_KERNELS)}, mixed_matrix, apply_gate};
 
 #if VECTOR_BYTES > 16 && defined(__clang__)
 #pragma clang attribute pop

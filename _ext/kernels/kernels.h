@@ -40,10 +40,22 @@ typedef struct {
 typedef void (*Kernel)(const Loops *, const char *a, const char *b, char *c, const Factors *,
                        Lookahead *);
 
+enum { GATE_VECTORS = 4, GATE_TERMS = 8, GATE_FIBRES = 512, WIDEST_VECTOR = 64 };
+
+/* A matrix that mixes a few vectors, and their lanes. Lanes i and i ^ d meet for each d whose bits
+ * are among those of `distances`. `weights` has a vector for each result, d and operand, in turn. */
+typedef struct {
+    int vectors, distances;
+    ptrdiff_t at[GATE_VECTORS];    /* each vector's offset in a fibre */
+    ptrdiff_t fibres[GATE_FIBRES]; /* the offsets of those */
+    char weights[GATE_VECTORS * GATE_TERMS * WIDEST_VECTOR];
+} Gate;
+
 /* The kernels of one precision and instruction set. */
 typedef struct {
     Kernel by_kind[KERNEL_KINDS][2]; /* real, complex */
     Kernel mixed_matrix;             /* MATRIX with a real a and complex b and c */
+    void (*gate)(const Gate *, char *c, ptrdiff_t fibres);
 } KernelSet;
 
 /* `count` steps through arrays of integers. b may be NULL, and a step of 0 in c sums. */

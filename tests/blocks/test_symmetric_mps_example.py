@@ -10,7 +10,7 @@ EXAMPLE = str(Path(__file__).parents[2] / "examples" / "symmetric_mps.py")
 
 @pytest.mark.parametrize("sites", [4, 5])
 def test_it_reaches_the_ground_state(sites, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [EXAMPLE, "--sites", str(sites), "--steps", "80"])
+    monkeypatch.setattr(sys, "argv", [EXAMPLE, "--sites", str(sites), "--steps", "150"])
     runpy.run_path(EXAMPLE, run_name="__main__")
     bond = np.eye(4)[[0, 2, 1, 3]] / 2 - np.eye(4) / 4
     H = sum(

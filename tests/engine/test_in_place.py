@@ -144,3 +144,48 @@ def test_axes_that_span_too_much_are_copied():
     expected = M - M.T
     assert plan_of(M, "ji->ij", M, beta=1)["copied_bytes"] == M.nbytes
     assert_array_equal(to.einsum_(M, "ji->ij", M, alpha=-1, beta=1), expected)
+
+
+def random_gate(rng, dtype):
+    """A state in some layout, a matrix, and the subscripts that apply it to one to three axes."""
+    shape = rng.choices((2, 2, 2, 2, 2, 3, 4, 6, 14), k=6)
+    state = small_integers(rng.randrange(99), shape, dtype).transpose(rng.sample(range(6), 6))
+    state = rng.choice([state, state, state[..., ::-1], state[1:], state[:, ::2]])
+    axes = rng.sample(range(6), rng.choice((1, 1, 2, 2, 3)))
+    kind = rng.choice([dtype, dtype, state.real.dtype, np.float32])
+    U = small_integers(rng.randrange(99), [state.shape[axis] for axis in axes] * 2, kind)
+    U = rng.choice([U, U.T.copy().T, np.flip(U, rng.randrange(U.ndim))])
+    old, new = "".join("abcdef"[axis] for axis in axes), "uvw"[: len(axes)]
+    return state, U, new + old, "abcdef".translate(str.maketrans(old, new))
+
+
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+def test_tiny_gates_need_no_buffer(dtype, variant):
+    rng, direct = random.Random(2), 0
+    for cache in (None, 1024):
+        with engine_settings(variant=variant, cache=cache, threads=2):
+            for _ in range(100):
+                state, U, labels, result = random_gate(rng, dtype)
+                source = rng.choice([state] * 5 + [np.flip(state, rng.randrange(6))])
+                conj, order = (rng.random() < 0.3, rng.random() < 0.1), rng.choice((1, -1))
+                subscripts = ",".join([labels, "abcdef"][::order]) + "->" + result
+                operands = [U, source][::order]
+                factors = [U.conj() if conj[0] else U, source.conj() if conj[1] else source]
+                expected = np.einsum(subscripts, *factors[::order])
+                plan = plan_of(state, subscripts, *operands)
+                direct += plan["strategy"] == "gate" and plan["scratch_bytes"] == 0
+                to.einsum_(state, subscripts, *operands, conj=conj[::order])
+                assert_array_equal(state, expected)
+    assert direct > 15
+
+
+def test_a_gate_may_lie_in_its_state():
+    state = small_integers(0, (2, 2, 64), complex)
+    expected = np.einsum("ab,xby->xay", state[..., 0], state)
+    assert_array_equal(to.einsum_(state, "ab,xby->xay", state[..., 0], state), expected)
+
+
+def test_a_real_gate_keeps_the_parts_of_a_state_apart():
+    state = np.full((2, 16), complex(np.inf, 1))
+    assert_array_equal(to.apply_(state, np.ones((2, 2)), 0), complex(np.inf, 2))

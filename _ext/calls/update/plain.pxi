@@ -89,7 +89,7 @@ def labelled_plan(
         raise_fault("plan", status, &fault)
     return {
         "route": summary.route.decode(),
-        "strategy": STRATEGIES[summary.strategy],
+        "strategy": STRATEGIES[summary.strategy] if summary.strategy >= 0 else "gate",
         "packed": tuple([name for i, name in enumerate("ABC") if summary.packed >> i & 1]),
         "scratch_bytes": job.scratch_bytes,
         "copied_bytes": job.copied_bytes,

@@ -61,6 +61,11 @@ cdef object copy_for_undoing(object value, Buffer layout, Level level):
     return copy
 
 
+cdef inline bint is_tiny_gate(Value C, object state, object U) except -1:
+    """Whether the core may apply U in registers, and so round otherwise than from a copy."""
+    return state is C and U is not None and cnp.PyArray_SIZE(array_of(U)) <= 64
+
+
 cdef inline bint has_whole_state(Value C) noexcept:
     cdef cnp.ndarray whole = (<Slot>C.slot).buffer.outline
     return SMALL_PART * cnp.PyArray_NBYTES(C._array) >= cnp.PyArray_NBYTES(whole)

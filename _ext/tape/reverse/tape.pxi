@@ -171,9 +171,10 @@ cdef class Tape(Tracker):
             self.begin_write(
                 C, differentiated, record.beta_slot is not None or not is_constant(record.beta, 0)
             )
-            # An input that was just copied spares the engine a copy of its own.
-            A = self.unwrap(A) if record.A is None else record.A.value
-            B = self.unwrap(B) if record.B is None else record.B.value
+            # An input that was just copied spares the engine a copy of its own. A gate needs none.
+            in_place = is_tiny_gate(C, A, B) or is_tiny_gate(C, B, A)
+            A = self.unwrap(A) if record.A is None or in_place else record.A.value
+            B = self.unwrap(B) if record.B is None or in_place else record.B.value
             self.pass_down(caller, signature, C._primal, A, B, record.alpha, record.beta, compute)
             self.end_write(C)
             if gate is not None:
