@@ -211,13 +211,16 @@ cdef class Claims:
 
     cdef int add(self, object name, cnp.ndarray array, Argument argument) except -1:
         cdef Claim claim = place_of(Claim, array)
-        self.refuse_overlap(name, array)
+        self.refuse_overlap(name, array, False)
         claim.name, claim.argument = name, argument
         return self.places.add(claim)
 
-    cdef int refuse_overlap(self, object name, cnp.ndarray array) except -1:
+    cdef int refuse_overlap(self, object name, cnp.ndarray array, bint is_plain) except -1:
+        """An argument that stays plain may overlap one that has no tangent."""
         cdef Claim claim
-        for claim in self.places.meeting(array, 1):
+        for claim in self.places.meeting(array):
+            if is_plain and claim.argument is not None and not claim.argument.active:
+                continue
             raise ValueError(
                 f"{self.caller}: {name} overlaps {claim.name}. Pass a copy, or pass the memory "
                 "once and take its views inside the function"

@@ -40,8 +40,12 @@ cdef class Tracker(Level):
         return self.track(self.lift(argument.start(primal, self.check)), argument)
 
     def refuse_overlap(self, name, cnp.ndarray array not None):
-        """Check a constant argument."""
-        self.claims.refuse_overlap(name, array)
+        """Check a constant argument, before the function runs."""
+        self.claims.refuse_overlap(name, array, True)
+
+    def has_claimed(self, cnp.ndarray array not None) -> bool:
+        """Whether it overlaps an argument that is tracked already."""
+        return bool(self.claims.places.meeting(array, 1))
 
     cdef Value wrap(self, object primal, Buffer buffer, cnp.ndarray outline):
         cdef Value value = Value.__new__(self.value_type)

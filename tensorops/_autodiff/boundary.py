@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorops._autodiff.matrices import MATRICES, as_matrix
 from tensorops._autodiff.trees import find_leaves, map_leaves
 from tensorops._ext.calls import Value, array_of, as_input, level_of, private_copy, view_of
 from tensorops._ext.tape import Tracker, is_active
@@ -13,19 +14,21 @@ from tensorops._ext.tape import Tracker, is_active
 SCALARS = (numbers.Number, np.generic)
 
 
+def check_function(caller: str, f: Any) -> None:
+    if not callable(f):
+        raise TypeError(f"{caller}: f must be a function, not {type(f).__name__}")
+
+
 def is_scalar(leaf: Any) -> bool:
     return leaf._is_scalar if isinstance(leaf, Value) else isinstance(leaf, SCALARS)
 
 
-def as_array(caller: str, name: str, value: Any) -> Any:
+def as_array(caller: str, name: str, value: Any, cure: str) -> Any:
     """A view of the transform's own, so that the user's array may be reshaped meanwhile."""
     if level_of((value,)) is not None:
         return view_of(value, value._array.view())
     if not isinstance(value, np.ndarray):
-        raise TypeError(
-            f"{caller}: {name} must be an ndarray, not {type(value).__name__}. Use np.array, or "
-            "Active for a scalar"
-        )
+        raise TypeError(f"{caller}: {name} must be an ndarray, not {type(value).__name__}. {cure}")
     array = as_input(caller, name, value).view()
     if array.dtype.kind not in "fc":
         raise TypeError(
@@ -37,11 +40,13 @@ def as_array(caller: str, name: str, value: Any) -> Any:
 def as_scalar(caller: str, name: str, value: Any) -> Any:
     """A 0-d copy."""
     array = value if isinstance(value, Value) else as_input(caller, name, value)
-    if array.ndim or array.dtype.kind == "O":
+    if array.ndim:
         raise TypeError(
             f"{caller}: {name} must be a scalar, not {type(value).__name__} of shape "
             f"{array.shape}. Pass an array as Duplicated(x, dx)"
         )
+    if array.dtype.kind == "O":
+        raise TypeError(f"{caller}: {name} must be a float or complex, not {type(value).__name__}")
     if isinstance(value, Value):
         return private_copy(value)
     return array.astype(array.dtype if array.dtype.kind in "fc" else float)
@@ -60,7 +65,9 @@ def track(level: Tracker, name: str, leaf: Any, derivative: Any = None) -> Value
         return level.argument(name, leaf.view(), derivative)
     if is_scalar(leaf):
         return track_scalar(level, name, leaf, derivative)
-    return level.argument(name, as_array(level.caller, name, leaf), derivative)
+    cure = "Use np.array; if it needs no derivative, let the function close over it"
+    tracked = level.argument(name, as_array(level.caller, name, leaf, cure), derivative)
+    return as_matrix(tracked) if isinstance(leaf, MATRICES) else tracked
 
 
 def run(level: Tracker, f: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

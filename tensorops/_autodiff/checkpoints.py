@@ -6,7 +6,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from tensorops._autodiff.boundary import tracked_leaves
+from tensorops._autodiff.boundary import check_function, tracked_leaves
 from tensorops._autodiff.trees import find_leaves, with_new_branches
 from tensorops._ext.calls import hooks
 from tensorops._ext.tape import Tape, checksum
@@ -36,8 +36,7 @@ def checkpoint(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     >>> float(to.grad(lambda x: step(step(x)))(1.0))
     9.0
     """
-    if not callable(f):
-        raise TypeError(f"checkpoint: f must be a function, not {type(f).__name__}")
+    check_function("checkpoint", f)
 
     @functools.wraps(f, updated=())
     def checkpointed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -46,11 +45,13 @@ def checkpoint(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             return f(*args, **kwargs)
         if not tape.is_recording:  # the enclosing checkpoint will run it again
             return _call(tape, f, args, kwargs)
-        given = with_new_branches((args, kwargs))
-        return tape.checkpoint(
-            lambda: _first_run(tape, f, args, kwargs),
-            lambda: _call(tape, f, *with_new_branches(given)),
-        )
+        given, errors = with_new_branches((args, kwargs)), np.geterr()
+
+        def second_run() -> None:
+            with np.errstate(**errors):
+                _call(tape, f, *with_new_branches(given))
+
+        return tape.checkpoint(lambda: _first_run(tape, f, args, kwargs), second_run)
 
     return checkpointed
 

@@ -21,7 +21,9 @@ from tensorops._ext.calls import (
 
 Target = TypeVar("Target")
 
-_ROUNDINGS = 64  # how far UᴴU may be from the identity, in units of eps·√d
+# How far UᴴU may be from the identity, in units of √d.
+_ROUNDINGS = 64  # times eps
+_LOOSEST = 0.002  # in half precision, that many roundings would be several per cent
 
 
 def apply_(C: Target, U: Any, axes: int | Sequence[int], *, unitary: bool = False) -> Target:
@@ -82,7 +84,7 @@ def _check_unitary(gate: np.ndarray, side: int) -> None:
     matrix = gate.reshape(side, side).astype(complex)
     with np.errstate(all="ignore"):
         error = np.abs(matrix.conj().T @ matrix - np.eye(side)).max(initial=0)
-    if not error <= _ROUNDINGS * max(eps, np.finfo(float).eps) * math.sqrt(side):
+    if not error <= min(_ROUNDINGS * max(eps, np.finfo(float).eps), _LOOSEST) * math.sqrt(side):
         raise ValueError(
             f"apply_: U is not unitary to rounding: UᴴU is {error:.1e} from the identity. Correct "
             "it, or leave out unitary=True"

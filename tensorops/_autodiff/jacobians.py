@@ -8,11 +8,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorops._autodiff.boundary import SCALARS, is_scalar, lowered, run, settled, track
+from tensorops._autodiff.boundary import (
+    SCALARS,
+    check_function,
+    is_scalar,
+    lowered,
+    run,
+    settled,
+    track,
+)
 from tensorops._autodiff.tracked import Tracked
 from tensorops._autodiff.transforms import form_of, in_form
 from tensorops._autodiff.trees import map_leaves, map_pairs
-from tensorops._ext.calls import Value, array_of, as_operand, new_buffer
+from tensorops._ext.calls import Value, array_of, as_operand, new_buffer, overlaps_itself
 from tensorops._ext.tape import Forward, Tape, as_scalar_if
 
 Result = TypeVar("Result")
@@ -79,6 +87,7 @@ def vjp(
     >>> pullback(np.array([1.0, 10.0]))
     (array([ 2., 40.]),)
     """
+    check_function("vjp", f)
     tape, turn = Tape("vjp", Tracked, check), threading.Lock()
     try:
         tracked = [
@@ -124,11 +133,20 @@ def _seed(name: str, outline: np.ndarray | None, cotangent: Any) -> Any:
     return _read_derivative(name, cotangent, outline.shape)
 
 
+def _may_be_buffer(level: Forward, constant: Any) -> bool:
+    """Whether the function could write tracked data into it. Memory is tracked only once."""
+    return (
+        isinstance(constant, (Value, np.ndarray))
+        and constant.dtype.kind in "fc"
+        and not is_scalar(constant)
+        and not level.has_claimed(array_of(constant))
+    )
+
+
 def _track_with_tangent(level: Forward, name: str, leaf: Any, tangent: Any) -> Any:
     value_name = name.replace("jvp: tangents", "args", 1)
-    if tangent is None:  # a constant, into which the function may still write tracked data
-        is_buffer = isinstance(leaf, (Value, np.ndarray)) and leaf.dtype.kind in "fc"
-        return track(level, value_name, leaf) if is_buffer and not is_scalar(leaf) else leaf
+    if tangent is None:
+        return track(level, value_name, leaf) if _may_be_buffer(level, leaf) else leaf
     tangent = _read_derivative(name, tangent, np.shape(array_of(leaf)))
     if tangent.dtype.kind == "c" and not np.iscomplexobj(array_of(leaf)):
         raise TypeError(f"{name} is complex, but its value is real")
@@ -142,6 +160,8 @@ def _tangent_of(level: Forward, _name: str, leaf: Any, _none: None) -> Any:
     if tangent is None:
         zeros = np.zeros_like(array_of(leaf), subok=False)
         tangent = new_buffer(level.below if zeros.dtype.kind in "fc" else None, zeros)
+    elif overlaps_itself(array_of(tangent)):  # that of a broadcast view
+        tangent = tangent.copy()
     return as_scalar_if(is_scalar(leaf), tangent)
 
 
@@ -173,6 +193,7 @@ def jvp(
     >>> to.jvp(to.grad(lambda x: (x**3).sum()), (x,), (v,))[1]
     array([6., 0.])
     """
+    check_function("jvp", f)
     for name, values in (("args", args), ("tangents", tangents)):
         if not isinstance(values, (tuple, list)):
             raise TypeError(f"jvp: {name} must be a tuple, not {type(values).__name__}")

@@ -118,6 +118,6 @@ def refuse_plain_target() -> NoReturn:
     raise TypeError(
         "tracked data cannot become, or be written into, a plain array or number, which would "
         "lose its gradient. Make the buffer with np.zeros_like(tracked, shape=...) or "
-        "np.array(values, like=tracked), or pass it as Duplicated; use x.value where no gradient "
-        "is wanted"
+        "np.array(values, like=tracked), or pass it as Duplicated. Call NumPy's functions in place "
+        "of math's or SciPy's, or use custom_vjp. Use x.value where no gradient is wanted"
     )

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorops._autodiff.boundary import as_array, as_scalar, run, settled, track_scalar
+from tensorops._autodiff.boundary import (
+    as_array,
+    as_scalar,
+    check_function,
+    run,
+    settled,
+    track,
+    track_scalar,
+)
 from tensorops._autodiff.tracked import Tracked
 from tensorops._autodiff.transforms import check_real_scalar, pull_back_scalar
 from tensorops._autodiff.trees import contains, map_leaves
@@ -39,7 +47,8 @@ class Duplicated:
     dx: np.ndarray
 
     def __post_init__(self) -> None:
-        x, dx = as_array("Duplicated", "x", self.x), as_output("Duplicated", "dx", self.dx)
+        x = as_array("Duplicated", "x", self.x, "Use np.array, or Active for a scalar")
+        dx = as_output("Duplicated", "dx", self.dx)
         if dx.shape != x.shape:
             raise ValueError(f"Duplicated: dx has shape {dx.shape}, but x has shape {x.shape}")
         if dx.dtype != x.dtype:
@@ -83,8 +92,7 @@ def _track(tape: Tape, name: str, argument: Active | Duplicated) -> Any:
             "could not carry the outer derivative. Use grad or vjp there"
         )
     argument.__post_init__()  # arrays can change their shapes and flags
-    x, dx = as_array("autodiff", name, argument.x), np.asarray(argument.dx).view()
-    return tape.argument(name, x, dx)
+    return track(tape, name, argument.x, np.asarray(argument.dx).view())
 
 
 def autodiff(f: Callable[..., Any], *args: Any, check: bool = True) -> _Result:
@@ -116,9 +124,10 @@ def autodiff(f: Callable[..., Any], *args: Any, check: bool = True) -> _Result:
     >>> x, dx
     (array([3., 3.]), array([3., 6.]))
     """
+    check_function("autodiff", f)
     is_active: list[bool] = []
 
-    def track(name: str, argument: Any) -> Any:
+    def track_marked(name: str, argument: Any) -> Any:
         if not isinstance(argument, (Active, Duplicated)):
             return argument
         is_active.append(isinstance(argument, Active))
@@ -126,7 +135,7 @@ def autodiff(f: Callable[..., Any], *args: Any, check: bool = True) -> _Result:
 
     with closing(Tape("autodiff", Tracked, check)) as tape:
         tracked = [
-            map_leaves(track, f"argument {i}", x) if contains((Active, Duplicated), x) else x
+            map_leaves(track_marked, f"argument {i}", x) if contains((Active, Duplicated), x) else x
             for i, x in enumerate(args)
         ]
         result = run(tape, f, tracked, {})

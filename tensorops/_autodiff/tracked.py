@@ -157,6 +157,10 @@ class Tracked(Value):
     def shape(self) -> tuple[int, ...]:
         return self._array.shape
 
+    @shape.setter
+    def shape(self, shape: Any) -> NoReturn:
+        raise MissingAttribute("the shape of a tracked value cannot be set. Use x = x.reshape(...)")
+
     @property
     def dtype(self) -> np.dtype:
         return self._array.dtype

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorops._autodiff.boundary import SCALARS, lowered, run, settled, track
+from tensorops._autodiff.boundary import SCALARS, check_function, lowered, run, settled, track
 from tensorops._autodiff.tracked import Tracked
 from tensorops._autodiff.trees import map_leaves
 from tensorops._ext.calls import Value, array_of
@@ -74,6 +74,7 @@ def _differentiate(
     caller: str, f: Any, argnums: Any, check: bool, has_aux: bool
 ) -> Callable[..., tuple[Any, Any, Any]]:
     """A function that gives the value, the aux and the gradient."""
+    check_function(caller, f)
     is_single = not np.iterable(argnums)
     try:
         chosen = [operator.index(i) for i in ([argnums] if is_single else argnums)]

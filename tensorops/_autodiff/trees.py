@@ -1,10 +1,12 @@
 """Arguments and results that are nested lists, tuples and dicts."""
 
 import operator
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 _BRANCHES = (list, tuple, dict)
+_REBUILDABLE = (*_BRANCHES, OrderedDict, defaultdict)  # other subclasses may hold more than items
 
 
 def _keys(branch: Any) -> list[Any]:
@@ -13,7 +15,9 @@ def _keys(branch: Any) -> list[Any]:
 
 def _rebuilt(branch: Any, keys: list[Any], children: list[Any]) -> Any:
     if isinstance(branch, dict):
-        return dict(zip(keys, children, strict=True))
+        rebuilt = branch.copy() if type(branch) in _REBUILDABLE else {}
+        rebuilt.update(zip(keys, children, strict=True))
+        return rebuilt
     return getattr(branch, "_make", list if isinstance(branch, list) else tuple)(children)
 
 
@@ -49,7 +53,7 @@ def map_pairs(function: Callable[[str, Any, Any], Any], name: str, tree: Any, ot
 
 def with_new_branches(tree: Any) -> Any:
     """The same leaves, in containers that a function may rearrange."""
-    if type(tree) not in _BRANCHES and not hasattr(tree, "_make"):
+    if type(tree) not in _REBUILDABLE and not hasattr(tree, "_make"):
         return tree
     keys = _keys(tree)
     return _rebuilt(tree, keys, [with_new_branches(tree[key]) for key in keys])

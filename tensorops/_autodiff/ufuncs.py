@@ -19,10 +19,10 @@ def into(out: Value, ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Value:
         IN_PLACE[ufunc](*inputs)
         return out
     result = ufunc(*inputs)
-    if ufunc.signature is not None and result.shape != out._array.shape:
-        raise ValueError(
-            f"{ufunc.__name__}: cannot store shape {result.shape} in shape {out._array.shape}"
-        )
+    if ufunc is np.matmul:
+        own = sum(np.ndim(x) > 1 for x in inputs)  # only the axes before these may be broadcast
+        if result.shape[::-1][:own] != out.shape[::-1][:own]:
+            raise ValueError(f"matmul: cannot store shape {result.shape} in shape {out.shape}")
     store(ufunc.__name__, out, result)
     return out
 

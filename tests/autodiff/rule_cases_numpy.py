@@ -39,7 +39,8 @@ PRODUCTS = [
     "np.linalg.multi_dot([x, K, y, t[0]])", "np.linalg.multi_dot([x[0], y, t[0], v])",
     "np.linalg.multi_dot([x, y, x[0]])",
     *(f"np.linalg.matrix_power(x / 2, {n})" for n in (0, 2, 3, 6)), "np.linalg.matrix_power(x, 1)",
-    "np.linalg.matrix_power(t[..., :3], 2)",
+    "np.linalg.matrix_power(t[..., :3], 2)", "np.dot(v, v, out=v[0, ...].copy())",
+    "np.matmul(x, y, out=t[..., :3])",
 ]
 SHAPES = [
     *(f"np.ravel(t, '{order}'), t[::-1].flatten('{order}')" for order in "CFAK"), "x[:, 0].ravel()",
@@ -65,7 +66,7 @@ SHAPES = [
     "np.block([[[x]], [[y]]])", "np.block([[t, t], [t, t]])", "np.block(x)", "x.astype(complex)",
     "x.astype(x.dtype, copy=False)", "np.astype(x, complex)", "t.astype(t.dtype, 'F')",
     "x[0, 0].astype(complex)", "x.astype(bool)", "x.conj()", "x.conjugate()", "x.real, x.imag",
-    "np.real(x), np.imag(y)",
+    "np.real(x), np.imag(y)", "np.broadcast_to(x[0, 0], ())",
 ]
 BUFFERS = [
     "np.zeros_like(t)", "r = np.empty_like(x, shape=2); r[:] = x[0, :2]; r", "np.ones_like(t)",

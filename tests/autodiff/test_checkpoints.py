@@ -1,5 +1,6 @@
 """Functions that the backward pass runs again."""
 
+import collections
 import itertools
 
 import numpy as np
@@ -49,13 +50,14 @@ def test_values_that_are_only_compared_or_added_are_kept_too():
     assert_array_equal(grad(f)(np.array([0.0, 2.0])), [0, 6])
 
 
-def test_containers_may_be_rearranged():
+@pytest.mark.parametrize("kind", [dict, collections.OrderedDict])
+def test_containers_may_be_rearranged(kind):
     @checkpoint
     def step(state, *, extra):
         state["x"] = state["x"] * extra.pop()
 
     def f(x):
-        state = {"x": x}
+        state = kind(x=x)
         step(state, extra=[x])
         return state["x"]
 
@@ -100,6 +102,15 @@ noisy = to.custom_vjp(lambda x, factors: (x * next(factors), lambda dy: (dy, Non
         lambda x, draws: np.roll(x, next(draws)),
         lambda x, draws: x.__imul__(next(draws)),
         noisy,
+        # The same operations and the same value, but put together in another way.
+        lambda x, draws: next(draws) * x[0] + (next(draws), next(draws))[0] * x[1],
+        lambda x, draws: x[next(draws)] - x[(next(draws), next(draws))[0]],
+        lambda x, draws: [x * 2, x * x + 1][next(draws) == 3],
+        lambda x, draws: (x - 1) * [np.sin, np.cos][next(draws) == 3](np.zeros_like(x)),
+        # Constants that NumPy puts in place.
+        lambda x, draws: (x[0] - 1) * np.array([x[1], next(draws)], like=x),
+        lambda x, draws: (x[0] - 1) * np.pad(x, 1, constant_values=next(draws)),
+        lambda x, draws: (x - 1) * x.max(initial=next(draws)),
     ],
 )
 def test_a_second_run_that_differs_is_an_error(segment, check):
@@ -111,6 +122,27 @@ def test_a_second_run_that_differs_is_an_error(segment, check):
             check=check,
         )
     assert_array_equal(dx, 0)
+
+
+@pytest.mark.parametrize("first", [0.0, -1.0, 0j])
+def test_a_result_that_is_not_finite_and_the_error_state_that_allowed_it(first):
+    def f(x):
+        with np.errstate(all="ignore"):
+            return checkpoint(np.log)(x)[1].real
+
+    with np.errstate(all="raise"):
+        assert_array_equal(grad(f)(np.array([first, 2])), [0, 0.5])
+
+
+def test_an_inner_tape_makes_its_copies_in_the_same_order_on_both_runs():
+    def overwrite(y):
+        total = sum(np.sin(y[i:j]).sum() for i in range(3) for j in range(i + 1, 9, 2))
+        y[1:3] *= y[3:5]
+        y *= total
+        return y.sum()
+
+    x = draw(np.random.default_rng(0), 8)
+    check_gradients(checkpoint(lambda x: scalarize(grad(overwrite)(x * 0.1))), x)
 
 
 def test_an_input_changed_through_numpy_is_an_error():

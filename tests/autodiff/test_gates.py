@@ -107,6 +107,20 @@ def test_rounding_is_that_of_the_gate():
     apply_(np.ones(16, np.complex64), U.astype(np.complex64), 0, unitary=True)
     with pytest.raises(ValueError, match="not unitary"):
         apply_(np.ones(16, complex), U * (1 + 1e-9), 0, unitary=True)
+    half = unitary(np.random.default_rng(0), 2, float).astype(np.float16)
+    apply_(np.ones(2), half, 0, unitary=True)
+    with pytest.raises(ValueError, match="not unitary"):
+        apply_(np.ones(2), half * np.float16(1.01), 0, unitary=True)
+
+
+def test_a_nan_in_a_state_that_nothing_uses_stays_out_of_the_gradient():
+    def f(angle):
+        states = np.array([[1, 0j], [np.nan, 0]], like=angle)
+        for _ in range(2):
+            apply_(states, rotation(angle), 1, unitary=True)
+        return states[0, 0].real
+
+    assert_allclose(grad(f)(0.3), -2 * np.sin(0.6))
 
 
 @pytest.mark.parametrize(

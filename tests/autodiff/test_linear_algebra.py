@@ -243,6 +243,17 @@ def test_a_determinant_out_of_range_has_a_gradient(dtype, scale):
     assert np.isnan(gradient[2, 1, 1])
 
 
+@pytest.mark.parametrize(
+    "function",
+    [inv, det, expm, lambda a: solve(a, a.mT), lambda a: slogdet(a)[1], lambda a: qr(a)[0]],
+)
+def test_an_unused_matrix_of_nans_has_a_gradient_of_zero(function):
+    a = np.array([[3.0, 1.0], [2.0, 4.0]])
+    with np.errstate(invalid="ignore"):
+        gradient = grad(lambda x: scalarize(function(x)[0]))(np.array([a, a * np.nan]))
+    assert_allclose(gradient, [grad(lambda x: scalarize(function(x)))(a), 0 * a])
+
+
 def test_a_singular_slogdet_spoils_only_itself():
     stack = np.array([np.diag([2.0, 4]), np.ones((2, 2))])
     expected = [np.diag([0.5, 0.25]), np.zeros((2, 2))]

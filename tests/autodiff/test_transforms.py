@@ -182,6 +182,39 @@ def test_outer_data_cannot_go_into_a_plain_inner_argument():
         grad(lambda x: grad(lambda y: y.__imul__(x).sum())(np.ones(2)).sum())(2.0)
 
 
+def test_ordered_and_default_dicts_keep_their_types():
+    gradient = grad(lambda d: d.popitem(last=False)[1] * 2)(collections.OrderedDict(a=1.0, b=1.0))
+    assert type(gradient) is collections.OrderedDict and gradient == {"a": 2, "b": 0}
+    assert grad(lambda d: d["a"] * d["new"])(collections.defaultdict(lambda: 3, a=1.0)) == {"a": 3}
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_matrix_argument_keeps_its_product():
+    def f(x):
+        return (x * x).sum()
+
+    x, dx, expected = np.matrix([[1.0, 2.0], [3.0, 4.0]]), np.zeros((2, 2)), [[7, 11], [9, 13]]
+    assert_equal(to.value_and_grad(f)(x), (54, expected))
+    assert to.autodiff(f, to.Duplicated(x, dx)).value == 54 and dx.tolist() == expected
+    assert_equal(jvp(grad(f), (x,), (np.eye(2),))[1], np.full((2, 2), 2))
+
+
+def test_arguments_with_no_tangent_may_overlap_each_other_only():
+    x, c = np.ones(2), np.array([2.0, 3.0])
+    assert jvp(lambda x, a, b: x @ (a * b), (x, c, c[::-1]), (x, None, None)) == (12, 12)
+    with pytest.raises(RuntimeError, match="another array"):
+        jvp(lambda x, a, b: a.__imul__(x) @ b, (x, c, c), (x, None, None))
+    for tangents in (None, x), (x, None):
+        with pytest.raises(ValueError, match="overlaps"):
+            jvp(np.vdot, (c, c), tangents)
+
+
+def test_the_tangent_of_a_broadcast_result_can_be_written():
+    _, dy = jvp(lambda t: np.broadcast_to(t, 2), (1.0,), (3.0,))
+    dy[0] = 0
+    assert dy.tolist() == [0, 3]
+
+
 def test_an_inner_value_cannot_escape():
     def f(x):
         kept = []
@@ -213,6 +246,12 @@ def test_autodiff_nests_with_scalars_only():
         (lambda x: vjp(np.sum, x)[1]("one"), TypeError, "numbers"),
         (lambda x: vjp(lambda x: (x, x), x)[1](x), ValueError, "sequence of 2"),
         (lambda x: vjp(np.vdot, x, x), ValueError, "overlaps"),
+        (lambda x: grad(x), TypeError, "grad: f must be a function"),
+        (lambda x: grad(len)({"a": x, "name": "b"}), TypeError, "close over it"),
+        (lambda x: grad(lambda x: x.__iadd__(1j))(x), TypeError, "Take its .real"),
+        (lambda x: grad(lambda x: x.fill(1j))(x), TypeError, "Take its .real"),
+        (lambda x: grad(lambda x: setattr(x, "shape", (1, 2)))(x), TypeError, "reshape"),
+        (lambda x: grad(lambda x: np.matmul(x[None], x, out=x))(x), ValueError, "cannot store"),
     ],
 )
 def test_bad_arguments(call, error, message):

@@ -89,6 +89,7 @@ cdef class Place:
     cdef bytes key
     cdef Footprint footprint, hull  # its own, and that of its subtree
     cdef Place left, right
+    cdef Py_ssize_t serial          # its turn to enter the tree
 
 
 cdef Place place_of(type kind, object value):
@@ -114,6 +115,7 @@ cdef class Places:
 
     cdef dict waiting, planted
     cdef Place root
+    cdef Py_ssize_t serials
 
     def __cinit__(self):
         self.waiting, self.planted = {}, {}
@@ -149,12 +151,16 @@ cdef class Places:
         return 0
 
     cdef list meeting(self, cnp.ndarray array, Py_ssize_t most=PY_SSIZE_T_MAX):
-        """The places that share memory with `array`; or `most` of them."""
+        """The places that share memory with `array`; or the first `most` of them.
+
+        They come by address and then by age, so that a program does the same on every run.
+        """
         cdef list found = []
         cdef Place place
         if self.waiting:
             for place in self.waiting.values():
                 place.hull = place.footprint = footprint_of(place.array)
+                place.serial = self.serials = self.serials + 1
                 self.root, self.planted[place.key] = insert(self.root, place), place
             self.waiting.clear()
         cdef Footprint footprint
@@ -172,7 +178,7 @@ cdef inline uint64_t priority(Place place) noexcept:
 cdef inline bint precedes(Place a, Place b) noexcept:
     if a.footprint.low != b.footprint.low:
         return a.footprint.low < b.footprint.low
-    return <size_t><void*>a < <size_t><void*>b
+    return a.serial < b.serial
 
 
 cdef inline Place refreshed(Place top):
@@ -224,10 +230,10 @@ cdef int collect(
     Place top, cnp.ndarray array, const Footprint* footprint, list found, Py_ssize_t most
 ) except -1:
     while top is not None and len(found) < most and may_meet(&top.hull, footprint):
-        if may_meet(&top.footprint, footprint) and (
+        collect(top.left, array, footprint, found, most)
+        if len(found) < most and may_meet(&top.footprint, footprint) and (
             top.footprint.low == footprint.low or overlaps(top.array, array)
         ):
             found.append(top)
-        collect(top.left, array, footprint, found, most)
         top = top.right
     return 0

@@ -8,12 +8,13 @@ cdef int record_blocks(Tape tape, BlockUpdate update) except -1:
     cdef BlockWrite write = BlockWrite(tape, update)
     cdef BlocksRecord record = BlocksRecord.__new__(BlocksRecord)
     record.describe(tape, write)
-    kind = (labels_of(&update.signature), update.table.tobytes()) if tape.runs else None
+    if tape.runs:
+        tape.note_operation((labels_of(&update.signature), update.table.tobytes()))
     try:
         if True in write.differentiated or (
             False in record.is_first and not is_constant(write.beta, 1)
         ):
-            tape.append(record, kind)
+            tape.append(record)
         write.observe()
         write.begin()
         write.finish()

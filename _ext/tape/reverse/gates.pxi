@@ -12,6 +12,7 @@ cdef enum:
 cdef class Chain:
     cdef Saved end     # the state after its last gate
     cdef object state  # in the backward pass, that before the gate which was last undone
+    cdef bint is_finite  # of that state; the gates keep it so
     cdef Py_ssize_t length
 
 
@@ -41,9 +42,10 @@ cdef class GateRecord(UpdateRecord):
         if self.position == self.chain.length - 1:
             layout = self.out.buffer if self.is_whole else None
             self.chain.state = copy_for_undoing(self.chain.end.value, layout, level)
+            self.chain.is_finite = is_finite_value(self.chain.end)
         self.B = Saved.__new__(Saved)
         self.B.value = self.out.within(self.chain.state) if self.is_whole else self.chain.state
-        self.B.is_finite = True  # or else no gate could be undone
+        self.B.array, self.B.is_finite = array_of(self.B.value), self.chain.is_finite
         try:
             self.undo(self.B.value, self.A.value)
             return UpdateRecord.pull(self, level)

@@ -27,8 +27,9 @@ cdef class Saved(Place):
         if self.changed:
             raise RuntimeError(
                 f"{caller}: an array of shape {self.value.shape} that its gradient needs "
-                "was changed afterwards, where the tape could not see it (through NumPy, or in "
-                "another thread). Write it through tensorops, as in tensorcopy_, or pass a copy"
+                "was changed afterwards, where the tape could not see it (through NumPy, in "
+                "another thread, or after vjp returned). Pass a copy; or, inside the function, "
+                "write it through tensorops, as in tensorcopy_"
             )
         return 0
 

@@ -108,11 +108,15 @@ cdef class Tape(Tracker):
                 run.note_view(self.slot_of(operand))
         return 0
 
-    cdef inline int append(self, Record record, object kind) except -1:
-        """Log a record, before `begin_write`. A checkpoint's runs must agree on its `kind`."""
+    cdef int note_operation(self, object kind) except -1:
+        """A checkpoint's two runs must agree on it, whether or not it has a derivative."""
         cdef Run run
         for run in self.runs:
             run.note(kind)
+        return 0
+
+    cdef inline int append(self, Record record) except -1:
+        """Log a record, before `begin_write`."""
         if self.segment is None:
             self.keeper.log.append(record)
         return 0
@@ -161,13 +165,14 @@ cdef class Tape(Tracker):
         cdef UpdateRecord record = UpdateRecord.__new__(UpdateRecord) if gate is None else gate
         self.describe(record, caller, signature, C, A, B, alpha, beta)
         cdef bint differentiated = record.is_differentiated()
-        kind = labels_of(signature) if self.runs else None
+        if self.runs:
+            self.note_operation(labels_of(signature))
         self.check_borrowed(caller, C, differentiated)
         try:
             if gate is not None:
                 join_chain(self.keeper, gate)
             elif differentiated or not (record.is_first or is_constant(record.beta, 1)):
-                self.append(record, kind)
+                self.append(record)
             self.begin_write(
                 C, differentiated, record.beta_slot is not None or not is_constant(record.beta, 0)
             )
@@ -178,7 +183,7 @@ cdef class Tape(Tracker):
             self.pass_down(caller, signature, C._primal, A, B, record.alpha, record.beta, compute)
             self.end_write(C)
             if gate is not None:
-                self.append(gate, kind)  # after its own patches, as it reads what it wrote
+                self.append(gate)  # after its own patches, as it reads what it wrote
                 state = state_of(C)
                 gate.chain.end = self.save(state, state_key(state), gate.out.buffer, gate.is_whole)
         except BaseException:
@@ -207,7 +212,9 @@ cdef class Tape(Tracker):
                 operand = operands[i]
                 record.values[i] = self.keep(operand, False) if has_memory(operand) else operand
             self.may_fail = True
-            self.append(record, (rule.name, rule.settings) if self.runs else None)
+            self.append(record)
+        if self.runs:
+            self.note_operation((rule.name, rule.settings))
         if self.runs and rule.is_foreign:
             for operand in outputs:
                 self.note_result(operand)

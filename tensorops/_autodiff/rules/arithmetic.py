@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorops._autodiff.pointwise import PYTHON_NUMBERS, Pointwise, compute, read_operand
 from tensorops._autodiff.registry import ATTRIBUTES, FUNCTIONS, IN_PLACE, implements
-from tensorops._autodiff.rules.buffers import as_source, store
+from tensorops._autodiff.rules.buffers import as_source, check_real, store
 from tensorops._ext.calls import OneHot, Value, array_of, level_of, link_elements, update_elements
 from tensorops._ext.tape import apply_rule, note_use
 from tensorops._notation.products import check_broadcast, multiply_one_hot, plain
@@ -97,6 +97,7 @@ def _reciprocal(divisor: Any, dtype: np.dtype) -> Any:
 def _add_in_place(ufunc: np.ufunc, target: Value, other: Any) -> None:
     source = as_source(ufunc.__name__, "the right operand", other, target._array.dtype)
     check_broadcast(ufunc.__name__, source, target._array)
+    check_real(ufunc.__name__, source, target)
     update_elements(ufunc.__name__, target, source, None, _SIGNS[ufunc][1], 1)
 
 

@@ -102,7 +102,8 @@ def _array(like: Value, object: Any, dtype: Any = None, **options: Any) -> Any:
         return data
     result = adopt(level_of([like, *[leaf for _, leaf in leaves]]), np.asarray(data))
     for index, leaf in leaves:
-        link("array", result, leaf, (0,) * (data.ndim - len(index) - leaf.ndim) + index)
+        leading = data.ndim - len(index) - getattr(leaf, "ndim", 0)  # axes that `ndmin` adds
+        link("array", result, leaf, (0,) * leading + index)
     return result
 
 
@@ -121,12 +122,12 @@ def as_array(caller: str, name: str, value: Any) -> Any:
 
 
 def _leaves(nest: Any, index: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Any]]:
-    """The tracked values and the arrays in nested lists, each after its index."""
-    if isinstance(nest, (Value, np.ndarray)):
-        yield index, nest
-    elif isinstance(nest, (list, tuple)):
+    """What nested lists hold, each after its index."""
+    if isinstance(nest, (list, tuple)):
         for i, item in enumerate(nest):
             yield from _leaves(item, (*index, i))
+    else:
+        yield index, nest
 
 
 def _without_tracking(nest: Any) -> Any:
@@ -212,10 +213,19 @@ def fitted(source: Any, place: np.ndarray, dtype: np.dtype) -> Any:
     return source
 
 
+def check_real(caller: str, source: Any, target: Value) -> None:
+    if source.dtype.kind == "c" != target._array.dtype.kind:
+        raise TypeError(
+            f"{caller}: a complex value cannot be stored in an array of dtype {target.dtype}. Take "
+            "its .real, or make the array complex with astype"
+        )
+
+
 def assign(target: Value, source: Any) -> None:
     """target[...] = source."""
     caller, source = "assignment", fitted(source, target._array, target._array.dtype)
     as_target(caller, "the target", target)
+    check_real(caller, source, target)
     if isinstance(source, Value) and _is_same_view(source, target):
         level_of((target, source))
         return  # the second half of `x[i] += y`

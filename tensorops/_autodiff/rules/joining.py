@@ -9,6 +9,7 @@ from tensorops._autodiff.pointwise import read_operand
 from tensorops._autodiff.registry import implements, refuse
 from tensorops._autodiff.rules.buffers import adopt, as_array, deliver, link
 from tensorops._ext.calls import Value, level_of
+from tensorops._ext.tape import note_use
 from tensorops._notation.products import plain
 
 
@@ -105,6 +106,7 @@ def pad(array: Value, pad_width: Any, mode: Any = "constant", **options: Any) ->
         refuse(f"np.pad with mode={mode!r}", "Write it with slices and np.concatenate")
     data = array._array
     result = adopt(level_of((array,)), np.pad(data, pad_width, **options))
+    note_use(level_of((array,)), np.asarray(options.get("constant_values", 0)))
     if isinstance(pad_width, dict):
         given = {axis % data.ndim: width for axis, width in pad_width.items()}
         pad_width = [np.broadcast_to(given.get(axis, 0), 2) for axis in range(data.ndim)]

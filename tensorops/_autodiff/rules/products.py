@@ -45,7 +45,8 @@ def vdot(a: Any, b: Any) -> Any:
 @implements(np.dot, method="dot")
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = as_operand("dot", "a", a), as_operand("dot", "b", b)
-    return deliver("dot", _contract(np.dot, a, b, max(b.ndim - 2, 0)), out)
+    result = deliver("dot", _contract(np.dot, a, b, max(b.ndim - 2, 0)), out)
+    return result if out is None or out.ndim else result[()]
 
 
 @implements(np.inner)

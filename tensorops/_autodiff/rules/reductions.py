@@ -20,7 +20,7 @@ from tensorops._ext.calls import (
     new_buffer,
     view_of,
 )
-from tensorops._ext.tape import apply_rule
+from tensorops._ext.tape import apply_rule, note_use
 from tensorops._notation.products import axis_order, empty_in_order, inverse
 
 Axes = tuple[int, ...]
@@ -144,6 +144,7 @@ def _extreme(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
             a = _masked(a, where, initial)
         axes = reduced_axes(a.ndim, axis)
         kept = ufunc.reduce(a._array, axes, keepdims=True, initial=initial)
+        note_use(level_of((a,)), initial)
         return deliver(name, reduced(_extreme_rule(name, axes), a, kept, axes, keepdims), out)
 
     return apply

@@ -35,8 +35,14 @@ def _as_view(function: Callable[..., Any]) -> Callable[..., Any]:
 _function: Any
 for _function in (np.squeeze, np.swapaxes, np.diagonal):
     implements(_function, method=_function.__name__)(_as_view(_function))
-for _function in (np.expand_dims, np.moveaxis, np.broadcast_to, np.matrix_transpose):
+for _function in (np.expand_dims, np.moveaxis, np.matrix_transpose):
     implements(_function)(_as_view(_function))
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Value, shape: Any, subok: bool = False) -> Any:
+    """Unlike the other views, that of a scalar is an array even with no axes."""
+    return take_view(array, np.broadcast_to, shape)
 
 
 @implements(np.transpose)

@@ -29,13 +29,24 @@ class MatrixRule(Rule):
 
     def pull(self, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
         if targets[0].size:
-            accumulate(self.name, targets[0], self.pullback(cotangents, values))
+            gradient = where_used(self.pullback(cotangents, values), cotangents)
+            accumulate(self.name, targets[0], gradient)
 
     def push(self, tangents: list[Any], targets: list[Any], values: list[Any]) -> None:
         if tangents[0].size:
             for target, term in zip(targets, self.pushforward(tangents[0], values), strict=True):
                 if target is not None:
                     accumulate(self.name, target, term)
+
+
+def where_used(gradient: Any, cotangents: Sequence[Any]) -> Any:
+    """A matrix of a stack that nothing uses gets 0, even if its derivative is infinite or NaN."""
+    is_finite = np.isfinite(array_of(gradient))
+    if is_finite.all():
+        return gradient
+    stack = gradient.shape[:-2]
+    masks = [array_of(g).reshape(*stack, -1).any(axis=-1) for g in cotangents if g is not None]
+    return np.where(np.logical_or.reduce(masks)[..., None, None] | is_finite, gradient, 0)
 
 
 def track(rule: Rule, inputs: Sequence[Any], *results: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorops._autodiff.registry import Rule, implements
-from tensorops._autodiff.rules.linalg.matrices import MatrixRule, adjoint, track
+from tensorops._autodiff.rules.linalg.matrices import MatrixRule, adjoint, track, where_used
 from tensorops._ext.calls import Value, accumulate, array_of, as_input
 
 
@@ -26,9 +26,10 @@ class _Solve(Rule):
 
     def pull(self, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
         (of_a, of_b), (a, _, x) = targets, values
-        gb = np.linalg.solve(adjoint(a), self._matrix(cotangents[0]))
+        gx = self._matrix(cotangents[0])
+        gb = where_used(np.linalg.solve(adjoint(a), gx), [gx])
         if of_a is not None:
-            accumulate(self.name, of_a, -gb @ adjoint(self._matrix(x)))
+            accumulate(self.name, of_a, where_used(-gb @ adjoint(self._matrix(x)), [gx]))
         if of_b is not None:
             accumulate(self.name, self._matrix(of_b), gb)
 
