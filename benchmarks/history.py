@@ -1,8 +1,11 @@
-"""asv benchmarks: the time and the peak memory of tensorops on every case, commit by commit."""
+"""asv benchmarks: the time and the added memory of a call on every case, commit by commit."""
+
+import math
 
 import tensorops
 from benchmarks.harness import ours
 from benchmarks.harness.case import Case
+from benchmarks.harness.measure import PeakMemory
 from benchmarks.harness.suites import large_cases, stored_cases
 from benchmarks.harness.svd_loop import gate_and_split
 
@@ -30,8 +33,14 @@ class _Cases:
     def time_call(self, name: str, threads: int) -> None:
         self.call()
 
-    def peakmem_call(self, name: str, threads: int) -> None:
+    def track_added_memory(self, name: str, threads: int) -> float:
+        """asv's own `peakmem` would count the operands, which dwarf what a call adds."""
+        memory = PeakMemory()
         self.call()
+        added = memory.extra_bytes()
+        return math.nan if added is None else added
+
+    track_added_memory.unit = "bytes"  # type: ignore[attr-defined]
 
 
 class Contract(_Cases, cases=stored_cases("contract")):
@@ -68,6 +77,22 @@ class Networks(_Cases, cases=stored_cases("networks")):
 
 class NetworkGradients(_Cases, cases=stored_cases("networks-grad")):
     """The value and every gradient, by einsum_vjp."""
+
+
+class Products(_Cases, cases=stored_cases("products")):
+    """Plain matrix products, with sides from 1 to 20,000."""
+
+
+class RandomContractions(_Cases, cases=stored_cases("random")):
+    """Up to 20 axes, with batch labels and 0-d operands."""
+
+
+class SymmetricProducts(_Cases, cases=stored_cases("symmetric")):
+    """XᵀX and XXᵀ."""
+
+
+class Integers(_Cases, cases=stored_cases("integers")):
+    """Sums and products of integers, and operands of two dtypes."""
 
 
 class Large(_Cases, cases=large_cases(500)):
