@@ -12,6 +12,7 @@ from libc.string cimport memcmp, memcpy, memmove, memset
 from posix.stdlib cimport posix_memalign
 
 include "core/externs.pxi"
+include "core/plan/weights.pxi"
 include "core/machine.pxi"
 include "core/faults.pxi"
 include "core/problem.pxi"
@@ -24,7 +25,6 @@ include "core/plan/gemm.pxi"
 include "core/plan/stages.pxi"
 include "core/plan/symmetry.pxi"
 include "core/plan/traffic.pxi"
-include "core/plan/weights.pxi"
 include "core/plan/cost.pxi"
 include "core/plan/choice.pxi"
 include "core/plan/tables.pxi"

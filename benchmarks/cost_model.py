@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from statistics import geometric_mean
 
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import tensorops
-from benchmarks.harness import checking, ours
-from benchmarks.harness.arrays import OUTPUT_SEED, fill_random, reused_array
+from benchmarks.harness import ours
+from benchmarks.harness.arrays import reused_array
 from benchmarks.harness.case import Case
-from benchmarks.harness.contender import Entry, checked_call
+from benchmarks.harness.contender import Entry
 from benchmarks.harness.measure import ROUND_SECONDS, seconds_per_call
 from benchmarks.harness.options import (
     add_case_options,
@@ -29,7 +28,7 @@ SUITES = ["contract", "applications", "permute", "trace", "batched", "small"]
 BAD_CHOICE = 1.25
 # Some strategies take minutes where they do not belong. Trusting the model's own estimate to
 # leave one out is circular, so it has to be this many times the best measured time.
-PATIENCE = 4.0
+PATIENCE = 3.0
 
 
 @contextmanager
@@ -45,29 +44,19 @@ def race_strategies(
     case: Case, rounds: int, patience: float = PATIENCE, round_seconds: float = ROUND_SECONDS
 ) -> Entry:
     """The time of each strategy that applies. The entry's route is the planner's own choice."""
-    with threadpool_limits(1):  # leaves no thread of NumPy's spinning
-        expected = checking.digest(checking.right_answer(case))
     operands, C = case.operands(reused_array), case.initial_output(reused_array)
     (call,) = ours.ways(case, operands, C).values()
     entry = Entry(route=ours.plan(case, operands, C)["strategy"])
-    for strategy in dict.fromkeys([entry.route, *core.STRATEGIES]):
-        with forced(strategy):
-            plan = ours.plan(case, operands, C)
-            if plan["strategy"] != strategy or plan["seconds"] > patience * entry.best + 0.01:
-                continue
-            fill_random(C, OUTPUT_SEED)
-            try:
-                entry.seconds[strategy], entry.doubt[strategy], _ = checked_call(
-                    call, case, expected
-                )
-            except ValueError as error:
-                raise SystemExit(f"{strategy} failed on {case}: {error}") from error
+    hopefuls = list(core.STRATEGIES)
     for _ in range(rounds):
-        # A quick call's first time is mostly cache misses, so it is no reason to drop it.
-        hopefuls = entry.ways_within(FIRST_CUT * entry.best + 1e-3)
         for strategy in dict.fromkeys([entry.route, *hopefuls]):
             with forced(strategy):
-                entry.record({strategy: seconds_per_call(call, round_seconds)})
+                plan = ours.plan(case, operands, C)
+                if plan["strategy"] == strategy and plan["seconds"] < patience * entry.best + 3e-4:
+                    seconds = seconds_per_call(call, round_seconds)
+                    entry.seconds[strategy] = min(seconds, entry.seconds.get(strategy, seconds))
+        # A quick call's first time is mostly cache misses, so it is no reason to drop it.
+        hopefuls = entry.ways_within(FIRST_CUT * entry.best + 1e-4)
     return entry
 
 

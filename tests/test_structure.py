@@ -12,6 +12,7 @@ LAYERS = (
     "_version",
     "_ext.blas",
     "_ext.fitted",
+    "_ext.planning",
     "_ext.core",
     "_ext.search",
     "_ext.calls",

@@ -28,6 +28,7 @@ def set_variant(name: str) -> None:
     if name not in variants():
         raise ValueError(f"TENSOROPS_SIMD must be one of {variants()} here, not {name!r}")
     machine.variant = tensorops_variant(variants().index(name))
+    machine.processor = &processors[<int>variants().index(name)]
     change_machine(&machine)
 
 

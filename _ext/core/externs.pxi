@@ -1,8 +1,9 @@
 # The C code in kernels/ and platform/. Its headers explain it.
 
 cdef extern from "kernels.h" nogil:
-    enum: CACHE_LINE, SHORT_DOT
+    enum: CACHE_LINE
 
+    int BLOCK_ROWS(int vector_bytes, int width)
     int LANES_VECTORS(int vector_bytes)
     int SCALAR_TERMS(bint product)
 
@@ -45,7 +46,7 @@ cdef extern from "kernels.h" nogil:
     enum:
         COPY_RUNS, STREAM_RUNS, TRANSPOSE, GATHER, CONVERT
         LANES_SUM, DOT_SUM, SCALAR_SUM
-        LANES, DOT, SCALAR, MATRIX
+        LANES, DOT, SCALAR, MATRIX, BROADCAST
         KERNEL_KINDS, BLAS, COPY, METHODS
 
     enum: A_BIT, B_BIT, C_BIT, AB_BITS
@@ -55,9 +56,6 @@ cdef extern from "kernels.h" nogil:
         bint multiplies
         bint sums
         int run
-        int packs
-        bint swaps
-        bint streams
         bint rereads
         int most_terms
         int long_run
@@ -99,7 +97,6 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Variant:
         const char* name
         int vector_bytes
-        int block_rows
         bint streams
         const KernelSet* sets[2]
         const IntegerKernels* integers

@@ -1,8 +1,28 @@
 # The settings that plans are made for.
 
+cdef struct BlockSizes:  # planning.py explains them
+    double room
+    double streamed_room
+    double short_run
+    double depth
+    double breadth
+    double blas_depth
+    double long_side
+    double longest_square
+
+
+# What the planner knows of one kind of processor. It need not be the kind that is running.
+cdef struct Processor:
+    int vector_bytes
+    bint streams
+    BlockSizes sizes
+    Weights weights
+
+
 # All that a plan depends on besides its problem.
 cdef struct Machine:
     const Variant* variant
+    const Processor* processor
     int threads
     Py_ssize_t cache_bytes  # of one core's second level
     int blas_vector_bytes   # of the kernels that BLAS runs

@@ -13,13 +13,10 @@
 enum { A_BIT = 1, B_BIT = 2, C_BIT = 4, AB_BITS = 3, AC_BITS = 5, BC_BITS = 6, ABC_BITS = 7 };
 
 typedef struct {
-    const char *method; /* its name in a strategy; NULL if it only serves the method "copy" */
+    const char *method; /* its name in a strategy; NULL if it only serves another method */
     bool multiplies;    /* it reads b */
     bool sums;          /* over the loop `sums` */
     int run;            /* the arrays in which its vectors must be contiguous */
-    int packs;          /* the arrays that it may gain by packing */
-    bool swaps;         /* a and b play different parts, so either may be the better one for each */
-    bool streams;       /* it may gain by writing C past the cache */
     bool rereads;       /* it had rather read a small input again than a large one out of order */
     int most_terms;     /* in one tile's sum; 0 for the usual limit */
     int long_run;       /* bytes, from which the hardware prefetches better than we do; 0 for never */
@@ -35,19 +32,22 @@ typedef struct {
     f(TRANSPOSE, transpose, (KERNEL_ARGUMENTS), .run = 0)                                          \
     f(GATHER, gather, (KERNEL_ARGUMENTS), .run = 0)                                                \
     /* c from a, summed */                                                                         \
-    f(LANES_SUM, lanes, (false, KERNEL_ARGUMENTS), "lanes_sum", .sums = true, .run = AC_BITS,      \
-      .packs = AC_BITS, .long_run = 8192, .overlapped = 16)                                        \
+    f(LANES_SUM, lanes, (A_ALONE, KERNEL_ARGUMENTS), "lanes_sum", .sums = true, .run = AC_BITS,    \
+      .long_run = 8192, .overlapped = 16)                                                          \
     f(DOT_SUM, dot, (false, KERNEL_ARGUMENTS), "dot_sum", .sums = true, .run = A_BIT,              \
       .most_terms = 32768, .long_run = 8192)                                                       \
     f(SCALAR_SUM, scalar, (false, KERNEL_ARGUMENTS), "scalar_sum", .sums = true,                   \
       .overlapped = INFINITY)                                                                      \
     /* c from a·b. In MATRIX, `rows` move in a and c, and `columns` are vectors of b and c. */     \
     f(MATRIX, matrix_of_one_type, (KERNEL_ARGUMENTS), "matrix", .multiplies = true, .sums = true,  \
-      .run = BC_BITS, .packs = ABC_BITS, .swaps = true, .streams = true)                           \
-    f(LANES, lanes, (true, KERNEL_ARGUMENTS), "lanes", .multiplies = true, .sums = true,           \
-      .run = ABC_BITS, .packs = ABC_BITS, .streams = true, .rereads = true, .long_run = 2048)      \
+      .run = BC_BITS)                                                                              \
+    f(LANES, lanes, (A_TIMES_B, KERNEL_ARGUMENTS), "lanes", .multiplies = true, .sums = true,      \
+      .run = ABC_BITS, .rereads = true, .long_run = 2048)                                          \
+    /* It serves "matrix" where that has one row or one term, and so nothing to keep in a block. */\
+    f(BROADCAST, lanes, (ELEMENT_TIMES_B, KERNEL_ARGUMENTS), .multiplies = true, .sums = true,     \
+      .run = BC_BITS)                                                                              \
     f(DOT, dot, (true, KERNEL_ARGUMENTS), "dot", .multiplies = true, .sums = true, .run = AB_BITS, \
-      .packs = AB_BITS, .most_terms = 32768, .long_run = 8192)                                     \
+      .most_terms = 32768, .long_run = 8192)                                                       \
     f(SCALAR, scalar, (true, KERNEL_ARGUMENTS), "scalar", .multiplies = true, .sums = true)
 
 #define KIND_OF(kind, ...) kind,
@@ -63,9 +63,8 @@ typedef enum {
 
 __attribute__((unused)) static const Traits TRAITS[METHODS] = {
     EACH_KERNEL(TRAITS_OF)
-    [BLAS] = {"blas", .multiplies = true, .sums = true, .packs = ABC_BITS, .swaps = true,
-              .most_terms = 2048},
-    [COPY] = {"copy", .packs = AC_BITS, .streams = true},
+    [BLAS] = {"blas", .multiplies = true, .sums = true, .most_terms = 2048},
+    [COPY] = {"copy"},
 };
 
 #endif

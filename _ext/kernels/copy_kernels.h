@@ -18,32 +18,46 @@ INLINE ptrdiff_t reals_before_line(const char *c, ptrdiff_t reals, int parts)
     return head % parts || head > reals ? reals : head;
 }
 
+/* Only whole lines are streamed: a partial one would be slower than reading it. */
+INLINE void paced_run(int parts, bool streaming, const char *a, char *c, ptrdiff_t reals,
+                      const Scaling *s, Pacer *pacer)
+{
+    const ptrdiff_t line = CACHE_LINE / REAL_BYTES;
+    ptrdiff_t done = streaming ? reals_before_line(c, reals, parts) : 0;
+    copy_run(a, c, done, s);
+    while (done < reals) {
+        ptrdiff_t end = reals - done > PACED_REALS ? done + PACED_REALS : reals;
+        pace(pacer);
+        for (; streaming && done + line <= end; done += line)
+            UNROLLED for (ptrdiff_t at = 0; at < CACHE_LINE; at += VECTOR_BYTES) {
+                ptrdiff_t offset = done * REAL_BYTES + at;
+                stream(c + offset, times_alpha(load(a + offset), s));
+            }
+        copy_run(a + done * REAL_BYTES, c + done * REAL_BYTES, end - done, s);
+        done = end;
+    }
+}
+
+INLINE void copy_rows(int parts, bool streaming, const Loops *loops, const char *a, char *c,
+                      const Scaling *s, Lookahead *ahead)
+{
+    const ptrdiff_t reals = loops->run * parts;
+    const Loop rows = loops->rows;
+    Pacer pacer = make_pacer(ahead, loops->outer.count * rows.count * (reals / PACED_REALS + 1));
+    EACH(outer, loops->outer) EACH(row, rows)
+        paced_run(parts, streaming, a + outer->a + row->a, c + outer->c + row->c, reals, s, &pacer);
+    if (streaming)
+        end_streaming();
+}
+
 INLINE void copy_runs(int parts, bool streaming, KERNEL_PARAMETERS)
 {
     const Scaling s = make_scaling(factors, parts, factors->conj_a);
-    const ptrdiff_t reals = loops->run * parts, line = CACHE_LINE / REAL_BYTES;
-    Pacer pacer = make_pacer(
-        ahead, loops->outer.count * loops->rows.count * (reals / PACED_REALS + 1));
-    EACH(outer, loops->outer) EACH(row, loops->rows) {
-        const char *from = a + outer->a + row->a;
-        char *to = c + outer->c + row->c;
-        ptrdiff_t done = streaming ? reals_before_line(to, reals, parts) : 0;
-        copy_run(from, to, done, &s);
-        while (done < reals) {
-            ptrdiff_t end = reals - done > PACED_REALS ? done + PACED_REALS : reals;
-            pace(&pacer);
-            /* Only whole lines are streamed: a partial one would be slower than reading it. */
-            for (; streaming && done + line <= end; done += line)
-                UNROLLED for (ptrdiff_t at = 0; at < CACHE_LINE; at += VECTOR_BYTES) {
-                    ptrdiff_t offset = done * REAL_BYTES + at;
-                    stream(to + offset, times_alpha(load(from + offset), &s));
-                }
-            copy_run(from + done * REAL_BYTES, to + done * REAL_BYTES, end - done, &s);
-            done = end;
-        }
-    }
-    if (streaming)
-        end_streaming();
+    const Scaling plain = with_real_factors(&s, false);
+    if (s.reads || s.crosses_alpha)
+        copy_rows(parts, streaming, loops, a, c, &s, ahead);
+    else
+        copy_rows(parts, streaming, loops, a, c, &plain, ahead);
 }
 
 INLINE void gather_block(int parts, int count, const char *a, char *c, const Offsets *rows,
@@ -94,25 +108,58 @@ INLINE void transpose_block(int parts, const char *a, const Offsets *rows, ptrdi
             store_part(c + columns[j].c, v[j], down);
 }
 
+/* One strip of squares: along a's runs for some rows, or along c's for some columns. */
+INLINE void transpose_strip(int parts, bool along_a, const char *a, Loop rows, char *c,
+                            Loop columns, const Scaling *s, Pacer *pacer)
+{
+    const ptrdiff_t side = WIDTH / parts, length = along_a ? columns.count : rows.count;
+    const ptrdiff_t breadth = along_a ? rows.count : columns.count;
+    const Offsets *row = rows.at, *column = columns.at;
+    for (ptrdiff_t left = length; left > 0; left -= side) {
+        const ptrdiff_t step = left < side ? left : side;
+        pace(pacer);
+        if (__builtin_expect(step == side && breadth == side, true))
+            transpose_block(parts, a, row, side, c, column, side, s);
+        else
+            transpose_block(parts, a, row, along_a ? breadth : step, c, column,
+                            along_a ? step : breadth, s);
+        if (along_a)
+            a += VECTOR_BYTES, column += side;
+        else
+            c += VECTOR_BYTES, row += side;
+    }
+}
+
+/* Up to `most` steps of a loop, from the `first`. */
+INLINE Loop stretch_of(Loop loop, ptrdiff_t first, ptrdiff_t most)
+{
+    return (Loop){loop.count - first < most ? loop.count - first : most, loop.at + first};
+}
+
+INLINE void transpose_strips(int parts, bool along_a, const Loops *loops, const char *a, char *c,
+                             const Scaling *s, Lookahead *ahead)
+{
+    const ptrdiff_t side = WIDTH / parts, size = parts * REAL_BYTES;
+    const Loop rows = loops->rows, columns = loops->columns;
+    const ptrdiff_t squares = ((rows.count - 1) / side + 1) * ((columns.count - 1) / side + 1);
+    Pacer pacer = make_pacer(ahead, loops->outer.count * squares);
+    EACH(outer, loops->outer) for (ptrdiff_t i = 0; i < (along_a ? rows : columns).count; i += side)
+        if (along_a)
+            transpose_strip(parts, true, a + outer->a, stretch_of(rows, i, side),
+                            c + outer->c + i * size, columns, s, &pacer);
+        else
+            transpose_strip(parts, false, a + outer->a + i * size, rows, c + outer->c,
+                            stretch_of(columns, i, side), s, &pacer);
+}
+
 INLINE void transpose(int parts, KERNEL_PARAMETERS)
 {
     const Scaling s = make_scaling(factors, parts, factors->conj_a);
-    const ptrdiff_t side = WIDTH / parts, size = parts * REAL_BYTES;
-    const ptrdiff_t height = loops->rows.count, width = loops->columns.count;
-    const ptrdiff_t down = (height + side - 1) / side, across = (width + side - 1) / side;
-    const bool along_a = loops->along_a;
-    Pacer pacer = make_pacer(ahead, loops->outer.count * down * across);
-    EACH(outer, loops->outer) for (ptrdiff_t strip = 0; strip < (along_a ? down : across); strip++)
-        for (ptrdiff_t step = 0; step < (along_a ? across : down); step++) {
-            const ptrdiff_t i = side * (along_a ? strip : step), j = side * (along_a ? step : strip);
-            const Offsets *rows = loops->rows.at + i, *columns = loops->columns.at + j;
-            const char *from = a + outer->a + j * size;
-            char *to = c + outer->c + i * size;
-            pace(&pacer);
-            if (i + side <= height && j + side <= width)
-                transpose_block(parts, from, rows, side, to, columns, side, &s);
-            else
-                transpose_block(parts, from, rows, height - i < side ? height - i : side, to,
-                                columns, width - j < side ? width - j : side, &s);
-        }
+    const Scaling plain = with_real_factors(&s, false);
+    if (s.reads || s.crosses_alpha)
+        transpose_strips(parts, false, loops, a, c, &s, ahead);
+    else if (loops->along_a)
+        transpose_strips(parts, true, loops, a, c, &plain, ahead);
+    else
+        transpose_strips(parts, false, loops, a, c, &plain, ahead);
 }

@@ -37,7 +37,11 @@ TARGET static inline void NAMED(map)(bool product, IntegerRun r, INTEGER alpha, 
 {
     const ptrdiff_t size = sizeof(INTEGER);
     ptrdiff_t i = 0;
-    if (r.a_step == size && r.c_step == size && (!product || r.b_step == size))
+    const bool contiguous = r.a_step == size && r.c_step == size && (!product || r.b_step == size);
+    if (contiguous && !product && alpha == 1 && beta == 1) /* a step of a sum over rows */
+        _Pragma("GCC unroll 4") for (; i + WIDTH <= r.count; i += WIDTH)
+            AT(VECTOR, r.c, i * size) += AT(const VECTOR, r.a, i * size);
+    else if (contiguous)
         for (; i + WIDTH <= r.count; i += WIDTH) {
             VECTOR x = AT(const VECTOR, r.a, i * size);
             if (product)

@@ -75,13 +75,13 @@ typedef struct {
 typedef struct {
     const char *name;
     int vector_bytes;
-    int block_rows;           /* MATRIX keeps this many real rows of three vectors in registers */
-    bool streams;             /* STREAM_RUNS bypasses the cache */
+    bool streams;             /* the streaming kernels bypass the cache */
     const KernelSet *sets[2]; /* float, double */
     const IntegerKernels *integers; /* by their size in bytes */
 } Variant;
 
-#define BLOCK_ROWS(vector_bytes) ((vector_bytes) == 64 ? 8 : 4)
+/* MATRIX keeps this many real rows of `width` vectors in registers. */
+#define BLOCK_ROWS(vector_bytes, width) ((vector_bytes) == 64 ? 8 : (width) == 3 ? 4 : 6)
 /* LANES keeps this many vectors of sums in registers. */
 #define LANES_VECTORS(vector_bytes) ((vector_bytes) == 64 ? 12 : 6)
 /* Up to this many vectors, DOT sums in one chain: the next results hide its latency. */

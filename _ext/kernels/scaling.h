@@ -28,6 +28,12 @@ INLINE Scaling make_scaling(const Factors *u, int parts, bool conj)
     return s;
 }
 
+/* The same for factors that are known to be real, so that a loop need test no flag. */
+INLINE Scaling with_real_factors(const Scaling *s, bool reads)
+{
+    return (Scaling){.alpha = s->alpha, .beta = s->beta, .i = s->i, .reads = reads};
+}
+
 /* For a product, where a·conj(b) is computed as conj(conj(a)·b). */
 INLINE Scaling product_scaling(const Factors *u, int parts)
 {

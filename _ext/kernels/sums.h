@@ -42,6 +42,14 @@ INLINE void add_term(int parts, bool product, Sum *sum, const char *a, const cha
     add_vectors(parts, product, sum, x, product ? load_part(b, part) : x);
 }
 
+/* The one element at a, times y. */
+INLINE void add_multiple(int parts, Sum *sum, const char *a, vec y)
+{
+    sum->by_real += splat(((const real *)a)[0]) * y;
+    if (parts == 2)
+        sum->by_imaginary += splat(((const real *)a)[1]) * y;
+}
+
 INLINE vec total(int parts, bool product, Sum sum, const Scaling *s)
 {
     return product && parts == 2 ? join(sum.by_real, sum.by_imaginary, s) : sum.by_real;

@@ -45,6 +45,7 @@ typedef lane_index index_vec __attribute__((vector_size(VECTOR_BYTES)));
 #define PARTNER(i, distance) (((i) ^ (distance)) % WIDTH)
 #define PAIR_MEMBER(i, member) (((i) & ~1) + (member))
 #define LOW_BLOCKS(i, size) ((i) & (size) ? WIDTH + (i) - (size) : (i))
+#define ZIPPED(i, half) (((i) & 1) * WIDTH + ((i) & ~3) + (half) * 2 + ((i) >> 1 & 1))
 #define HIGH_BLOCKS(i, size) ((i) & (size) ? WIDTH + (i) : (i) + (size) % WIDTH)
 
 /* Keeps the compiler from taking a pointer apart again, for which a loop has no registers. */
@@ -133,13 +134,25 @@ INLINE void store_part(char *p, vec v, Part part)
         store(p, v);
         return;
     }
-    const char *from = (const char *)&v;
-    UNROLLED for (int piece = WIDTH / 2; piece; piece /= 2)
-        if (part & piece) {
-            __builtin_memcpy(p, from, (size_t)piece * REAL_BYTES);
-            p += piece * REAL_BYTES;
-            from += piece * REAL_BYTES;
-        }
+    typedef real piece __attribute__((vector_size(16)));
+    piece rest;
+    __builtin_memcpy(&rest, &v, 16);
+#if VECTOR_BYTES == 32
+    if (part & WIDTH / 2) {
+        __builtin_memcpy(p, &rest, 16);
+        p += 16;
+        rest = INTRINSIC(_mm256_extractf128)(v, 1);
+    }
+#endif
+#if REAL_BYTES == 4
+    if (part & 2) {
+        __builtin_memcpy(p, &rest, 8);
+        p += 8;
+        rest[0] = rest[2];
+    }
+#endif
+    if (part & 1)
+        *(real *)p = rest[0];
 }
 
 #endif
@@ -202,8 +215,23 @@ INLINE vec sum_across(vec v, int parts)
 /* Transpose a square of WIDTH / parts vectors, whose elements take `parts` lanes. */
 INLINE void transpose_square(vec *v, int parts)
 {
+#if REAL_BYTES == 4
+    /* Exchanging single floats takes several instructions, and interleaving them only one. */
+    UNROLLED for (int i = 0; parts == 1 && i < WIDTH; i += 4) {
+        const vec first = v[i], second = v[i + 1], third = v[i + 2], fourth = v[i + 3];
+        const vec low[2] = {SHUFFLE(first, second, ZIPPED, 0), SHUFFLE(third, fourth, ZIPPED, 0)};
+        const vec high[2] = {SHUFFLE(first, second, ZIPPED, 1), SHUFFLE(third, fourth, ZIPPED, 1)};
+        v[i] = SHUFFLE(low[0], low[1], LOW_BLOCKS, 2);
+        v[i + 1] = SHUFFLE(low[0], low[1], HIGH_BLOCKS, 2);
+        v[i + 2] = SHUFFLE(high[0], high[1], LOW_BLOCKS, 2);
+        v[i + 3] = SHUFFLE(high[0], high[1], HIGH_BLOCKS, 2);
+    }
+    if (parts == 2)
+        EXCHANGE_BLOCKS(v, parts, 2)
+#else
     EXCHANGE_BLOCKS(v, parts, 1)
     EXCHANGE_BLOCKS(v, parts, 2)
+#endif
     EXCHANGE_BLOCKS(v, parts, 4)
     EXCHANGE_BLOCKS(v, parts, 8)
 }

@@ -76,6 +76,25 @@ def test_a_matrix_times_a_strided_vector(dtype, order, x_step, c_step, beta):
     for conj_a, conj_b in itertools.product({False, order == "F"}, {False, x_step == 1}):
         whole = small_integers(2, (13, c_step), dtype)
         between = whole[:, 1:].copy()
-        with engine_settings("blas"):
-            check("blas", "ij,j->i", whole[:, 0], [matrix, x], beta, conj_a=conj_a, conj_b=conj_b)
+        conjugations = {"conj_a": conj_a, "conj_b": conj_b}
+        with engine_settings("blas+swap"):
+            check("blas+swap", "ij,j->i", whole[:, 0], [matrix, x], beta, **conjugations)
         assert_array_equal(whole[:, 1:], between)
+    for conj_a, conj_b in itertools.product({False, order == "C"}, {False, True}):
+        C = small_integers(2, (13,), dtype)
+        with engine_settings("blas"):
+            check("blas", "ij,j->i", C, [matrix, x], beta, conj_a=conj_a, conj_b=conj_b)
+
+
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+def test_every_remainder_of_the_matrix_kernel(dtype, variant):
+    """One row or one term, narrow and wide strips, several bands, and a small B and a large one."""
+    shapes = [(i, 1, j) for i in (1, 3) for j in range(96, 300, 7)]
+    shapes += [(1, 5, j) for j in range(96, 300, 7)]
+    shapes += [(i, k, j) for i in range(2, 60, 3) for k, j in ((3, 7), (3, 101), (70, 75))]
+    with engine_settings("matrix", variant, threads=1):
+        for number, (i, k, j) in enumerate(shapes):
+            inputs = [small_integers(0, (i, k), dtype), small_integers(1, (k, j), dtype)]
+            C, conj_a = small_integers(2, (i, j), dtype), number % 2 == 0
+            check("matrix", "ik,kj->ij", C, inputs, beta=number % 3 - 1, conj_a=conj_a)

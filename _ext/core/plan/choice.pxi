@@ -8,45 +8,39 @@ cdef struct Choice:
     Draft draft    # points into `surveys`
     int strategy   # an index into STRATEGIES
     double time    # estimated, on one thread
+    bint is_gemm   # the arrays are three matrices as they lie
     Stages stages  # room to design a tile in
 
 
 cdef enum:
-    MAX_STRATEGIES = 32 * METHODS
+    MAX_STRATEGIES = 64
 
 cdef double SHORT_CALL = 2000  # nanoseconds
 cdef double SMALL_GAIN = 50
 
-cdef Strategy strategies[MAX_STRATEGIES]
+cdef Strategy strategies[MAX_STRATEGIES]  # from planning.py
 cdef int strategy_count = 0
 
 
-cdef void list_strategies() noexcept nogil:
-    """Fill the table, with the fewest buffers first: of two equal estimates, the earlier wins."""
-    cdef int buffers, packed, method
-    for buffers in range(4):
-        for packed in range(8):
-            if (packed & 1) + (packed >> 1 & 1) + (packed >> 2) == buffers:
-                for method in range(METHODS):
-                    add_strategies(method, packed)
-
-
-cdef void add_strategies(int method, int packed) noexcept nogil:
-    global strategy_count
-    cdef const Traits* traits = &TRAITS[method]
-    cdef int swap, stream
-    if traits.method == NULL or packed & ~traits.packs:
-        return
-    for swap in range(1 + traits.swaps):
-        for stream in range(1 + (traits.streams and (packed & C_BIT != 0 or method == COPY))):
-            strategies[strategy_count] = Strategy(method, swap, packed, stream)
-            strategy_count += 1
+cdef const Survey* survey_for(const Choice* choice, Strategy strategy) noexcept nogil:
+    """The problem with its inputs in the parts that the strategy gives them."""
+    cdef const Survey* given = &choice.surveys[0]
+    cdef const AxisOrder* order = &given.order[OUT]
+    cdef bint swap = given.bytes[IN_A] < given.bytes[IN_B]
+    cdef int i
+    for i in range(order.count if strategy.method in (BLAS, MATRIX) else 0):
+        if given.group[order.at[i]] != BATCH:
+            swap = given.group[order.at[i]] == ROWS
+            break
+    if strategy.method == BLAS and is_complex(given.dtype[IN_A]) != is_complex(given.dtype[IN_B]):
+        swap = is_complex(given.dtype[IN_A])  # a real A halves the work
+    return &choice.surveys[swap != strategy.swap]
 
 
 cdef bint suits(const Problem* problem, const Survey* survey, Strategy strategy) noexcept nogil:
     cdef int method = strategy.method
     if strategy.stream and not (
-        survey.machine.variant.streams and not problem.factors & ACCUMULATES
+        survey.machine.processor.streams and not problem.factors & ACCUMULATES
         and survey.dtype[OUT] == survey.product and not survey.is_symmetric
     ):
         return False
@@ -57,30 +51,46 @@ cdef bint suits(const Problem* problem, const Survey* survey, Strategy strategy)
     return problem.backend != (NATIVE_BACKEND if method == BLAS else BLAS_BACKEND)
 
 
-cdef bint is_promising(const Survey* survey, Strategy strategy, double best) noexcept nogil:
+cdef bint is_promising(
+    const Choice* choice, const Survey* survey, Strategy strategy
+) noexcept nogil:
     """Whether a strategy may gain enough to be worth drafting, which a first call waits for."""
     cdef double cache = survey.machine.cache_bytes
     cdef bint small_a = survey.bytes[IN_A] < cache / 64
     if strategy.stream and survey.bytes[OUT] < 4 * cache:
         return False
-    if strategy.method == MATRIX and strategy.packed >> IN_A & 1 and small_a:
+    if strategy.method == MATRIX and strategy.packed & A_BIT and small_a:
         return False
-    if strategy.method == BLAS and strategy.packed and best < SHORT_CALL:
-        return False
-    return least_time(survey, strategy) + SMALL_GAIN < best
+    if strategy.method == BLAS and choice.problem.backend != BLAS_BACKEND:
+        # BLAS packs a plain product by itself, and has nothing to offer one without a sum.
+        if strategy.packed and (choice.is_gemm or choice.time < SHORT_CALL):
+            return False
+        if survey.volume[INNER] == 1:
+            return False
+    return least_time(survey, strategy) + SMALL_GAIN < choice.time
+
+
+cdef bint repeats_earlier(int index, int required) noexcept nogil:
+    """Whether the `required` packs make a strategy the same as one before it."""
+    cdef Strategy own = strategies[index], other
+    for other in strategies[:index if required else 0]:
+        if other.method == own.method and other.swap == own.swap and other.stream == own.stream:
+            if other.packed | required == own.packed | required:
+                return True
+    return False
 
 
 cdef void consider(const Problem* problem, int index, bint forced, Choice* choice) noexcept nogil:
     """Make a strategy the choice, if it applies and beats the present one."""
     cdef Strategy strategy = strategies[index]
-    cdef const Survey* survey = &choice.surveys[strategy.swap]
+    cdef const Survey* survey = survey_for(choice, strategy)
     cdef Draft draft
     if not suits(problem, survey, strategy):
         return
     cdef int required = required_packs(survey, strategy.method)
-    if strategy.packed & required and not forced:
-        return  # the same as one before it
-    if not forced and not is_promising(survey, strategy, choice.time):
+    if not forced and (
+        not is_promising(choice, survey, strategy) or repeats_earlier(index, required)
+    ):
         return
     strategy.packed |= required
     if not start_draft(survey, strategy, &draft):
@@ -89,6 +99,11 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
     order_sweep(&draft)
     if not design_stages(&draft, draft.tile, &choice.stages):
         return
+    if strategy.stream and not forced and choice.stages.nests[writing_stage(&draft)].kind != (
+        STREAM_RUNS
+    ):
+        return
+    choice.is_gemm |= strategy.method == BLAS and is_one_gemm(&draft)
     cdef double time = total_time(&draft, &choice.stages)
     if time < choice.time:
         choice.draft, choice.strategy, choice.time = draft, index, time
@@ -97,6 +112,7 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
 cdef void survey_both_ways(
     const Machine* machine, const Problem* problem, Choice* choice
 ) noexcept nogil:
+    choice.is_gemm = False
     make_survey(machine, problem, False, &choice.surveys[0])
     make_survey(machine, problem, problem.dtype[IN_B] != ABSENT, &choice.surveys[1])
 

@@ -23,6 +23,7 @@ cdef struct AxisOrder:
 # A simplified problem, with A and B perhaps exchanged, and what is known of it before any choice.
 cdef struct Survey:
     const Machine* machine
+    bint swapped        # the problem's B is its A
     int rank
     Axis axes[MAX_DIMS]
     unsigned char group[MAX_DIMS]
@@ -42,7 +43,7 @@ cdef struct Survey:
 
 cdef struct Strategy:
     int method   # BLAS, COPY or a kernel kind
-    bint swap    # B plays the part of A
+    bint swap    # the inputs exchange their usual parts
     int packed   # the arrays that go through a buffer, as bits
     bint stream  # C is written past the cache
 
@@ -95,7 +96,7 @@ cdef void make_survey(
     const Machine* machine, const Problem* problem, bint swap, Survey* survey
 ) noexcept nogil:
     cdef int axis, which, source
-    survey.machine = machine
+    survey.machine, survey.swapped = machine, swap
     survey.rank = problem.rank
     survey.factors = problem.factors
     for which in range(3):

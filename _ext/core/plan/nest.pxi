@@ -111,6 +111,18 @@ cdef void arrange(Nest* nest) noexcept nogil:
             place(nest, loop_for(nest, &nest.axes[axis]), axis)
 
 
+cdef void arrange_product(Nest* nest, int method, int vector_bytes) noexcept nogil:
+    """With one row or one term, MATRIX has no use for its blocks, and long runs do without."""
+    start_nest(nest, method)
+    arrange(nest)
+    if method != MATRIX or nest.dtype[IN_A] != nest.dtype[IN_B]:
+        return
+    cdef bint is_long = nest.run * item_bytes(nest.dtype[OUT]) >= 6 * vector_bytes
+    if is_long and min(nest.steps[ROW_LOOP], nest.steps[SUM_LOOP]) == 1:
+        start_nest(nest, BROADCAST)
+        arrange(nest)
+
+
 cdef void arrange_copy(Nest* nest, int vector_bytes, bint stream) noexcept nogil:
     """Pick the copy kernel that suits the box."""
     start_nest(nest, COPY_RUNS if nest.dtype[IN_A] == nest.dtype[OUT] else CONVERT)

@@ -335,7 +335,7 @@ cdef Status write_tile_codes(
     for which in range(3):
         schedule.buffer_start[which] = schedule.scratch_bytes
         schedule.scratch_bytes += buffer_bytes[which]
-    schedule.swap, schedule.packed = draft.strategy.swap, draft.strategy.packed
+    schedule.swap, schedule.packed = survey.swapped, draft.strategy.packed
     schedule.uses_blas, schedule.mirror = draft.strategy.method == BLAS, mirror_of(survey)
     for which in range(OUT):
         # Our kernels conjugate for free. BLAS does it only for a matrix that it reads in place.

@@ -47,7 +47,7 @@ cdef bint design_stages(
     """False if BLAS cannot read the tile in place. If it can, it can read any part of it too."""
     cdef const Survey* survey = draft.survey
     cdef Nest* main = &stages.nests[MAIN]
-    cdef int which, axis, stage, vector_bytes = survey.machine.variant.vector_bytes
+    cdef int which, axis, stage, vector_bytes = survey.machine.processor.vector_bytes
     cdef bint stream = draft.strategy.stream
     memcpy(stages.extent, extents, survey.rank * sizeof(Py_ssize_t))
     for which in range(3):
@@ -64,8 +64,7 @@ cdef bint design_stages(
     if draft.strategy.method == COPY:
         arrange_copy(main, vector_bytes, stream and not is_packed(draft, OUT))
     else:
-        start_nest(main, draft.strategy.method)
-        arrange(main)
+        arrange_product(main, draft.strategy.method, vector_bytes)
     for stage in range(STAGES):
         if stage != MAIN and has_stage(draft, stage):
             fill_copy_box(draft, stage, stages)

@@ -1,9 +1,6 @@
 # XᵀX and XᴴX. Only the tiles of one triangle are computed, each into C's buffer, and from there it
 # is written twice. So the result is exactly symmetric whatever the kernel, and β meets any C.
 
-cdef enum:
-    LONGEST_SQUARE = 768  # BLAS gains little from longer sides, and the buffer is read twice
-
 
 cdef void find_symmetry(Survey* survey) noexcept nogil:
     """A and B must be one array, with one free axis on each side."""
@@ -43,7 +40,8 @@ cdef void fit_square(Draft* draft) noexcept nogil:
     cdef const Survey* survey = draft.survey
     cdef double side = sqrt(<double>draft.tile[survey.row] * draft.tile[survey.column])
     cdef int axis, stacked = 0
-    draft.tile[survey.row] = even_share(draft, survey.row, min(side, <double>LONGEST_SQUARE))
+    side = min(side, block_sizes(draft).longest_square)
+    draft.tile[survey.row] = even_share(draft, survey.row, side)
     draft.tile[survey.column] = draft.tile[survey.row]
     for axis in range(survey.rank):
         stacked += survey.group[axis] == BATCH

@@ -64,7 +64,7 @@ cdef inline Py_ssize_t vectors_in_run(const Draft* draft, const Nest* nest) noex
     if nest.kind != MATRIX:
         return 1
     return ceil_div(
-        nest.run * item_bytes(nest.dtype[OUT]), draft.survey.machine.variant.vector_bytes
+        nest.run * item_bytes(nest.dtype[OUT]), draft.survey.machine.processor.vector_bytes
     )
 
 
@@ -107,7 +107,7 @@ cdef inline Py_ssize_t write_origin(Offsets* table) noexcept nogil:
 
 
 cdef Py_ssize_t write_vectors(const Draft* draft, const Nest* nest, Offsets* table) noexcept nogil:
-    cdef Py_ssize_t i, width = draft.survey.machine.variant.vector_bytes
+    cdef Py_ssize_t i, width = draft.survey.machine.processor.vector_bytes
     cdef Py_ssize_t size = nest.run * item_bytes(nest.dtype[OUT])
     for i in range(vectors_in_run(draft, nest)):
         table[i].b = table[i].c = i * width

@@ -8,9 +8,19 @@ cdef enum:
 
 cdef enum:
     MAX_STEPS = 1024       # of one table of offsets, and of one unblocked sum
-    BLAS_DEPTH = 384       # about the length of sum that BLAS takes at a time
     WIDE_BUFFER_BYTES = 23068672  # 22 MiB, which leaves room for padding and a split sum
-    LONG_SIDE = 160        # matrices with no side below this are worth BLAS's large tiles
+
+
+cdef inline const BlockSizes* block_sizes(const Draft* draft) noexcept nogil:
+    return &draft.survey.machine.processor.sizes
+
+
+cdef double room_for(const Draft* draft) noexcept nogil:
+    """The most bytes of cache that a tile may share with the next one."""
+    cdef double cache = draft.survey.machine.cache_bytes
+    if draft.strategy.method == COPY and draft.strategy.stream:
+        return cache * block_sizes(draft).streamed_room
+    return cache * block_sizes(draft).room if draft.strategy.method in (MATRIX, COPY) else cache
 
 
 cdef inline double volume(const Draft* draft, int groups) noexcept nogil:
@@ -85,7 +95,7 @@ cdef void lengthen_run(Draft* draft, const AxisOrder* order, double wanted) noex
 
 cdef bint has_long_sides(const Draft* draft) noexcept nogil:
     cdef const double* sides = &draft.survey.volume[0]
-    return min(sides[ROWS], sides[COLUMNS], sides[INNER]) >= LONG_SIDE
+    return min(sides[ROWS], sides[COLUMNS], sides[INNER]) >= block_sizes(draft).long_side
 
 
 cdef bint is_wide(const Draft* draft) noexcept nogil:
@@ -102,9 +112,12 @@ cdef Py_ssize_t most_terms(const Draft* draft) noexcept nogil:
     return TRAITS[draft.strategy.method].most_terms or MAX_STEPS
 
 
-cdef bint fits_in_cache(const Draft* draft) noexcept nogil:
+cdef inline bint fits_in_cache(const Draft* draft) noexcept nogil:
+    return fits_in(draft, draft.survey.machine.cache_bytes)
+
+
+cdef bint fits_in(const Draft* draft, double cache) noexcept nogil:
     """The cache must hold this tile, the next one, and an input that both share."""
-    cdef double cache = draft.survey.machine.cache_bytes
     cdef double shared = footprint(draft, draft.survey.smaller)
     cdef double moving = footprint(draft, 1 - draft.survey.smaller) + footprint(draft, OUT)
     if volume(draft, SUMMED_GROUPS) > most_terms(draft):
@@ -147,7 +160,7 @@ cdef void start_with_runs(Draft* draft, int length) noexcept nogil:
     """The least tile with `length` vectors for the kernel, and whole lines in each large array."""
     cdef const Survey* survey = draft.survey
     cdef double cache = survey.machine.cache_bytes
-    cdef double vectors = length * survey.machine.variant.vector_bytes
+    cdef double vectors = length * survey.machine.processor.vector_bytes
     cdef double lines = min(min(length, 2) * <double>CACHE_LINE, cache / 64)
     cdef int axis, group, which
     for axis in range(survey.rank):
@@ -163,6 +176,7 @@ cdef void start_with_runs(Draft* draft, int length) noexcept nogil:
 cdef void fit_thin_product(Draft* draft) noexcept nogil:
     """A block of the smaller input stays in cache while the other two arrays pass by."""
     cdef const Survey* survey = draft.survey
+    cdef const BlockSizes* sizes = block_sizes(draft)
     cdef double cache = survey.machine.cache_bytes
     cdef double room = 0.3 * cache / item_bytes(draft.held[survey.smaller])
     cdef int own = ROWS if survey.smaller == IN_A else COLUMNS
@@ -170,8 +184,8 @@ cdef void fit_thin_product(Draft* draft) noexcept nogil:
     widen(draft, &draft.chain[other], min(24.0, cache / 256))
     cdef double slack = 0.2 * cache / footprint(draft, 1 - survey.smaller)
     cdef double depth = slack * volume(draft, SUMMED_GROUPS)
-    widen(draft, &draft.chain[INNER], min(max(depth, 32.0), cache / 4096, 384.0))
-    widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), cache / 4096))
+    widen(draft, &draft.chain[INNER], min(max(depth, 32.0), cache / 2048, sizes.depth))
+    widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), sizes.breadth))
 
 
 cdef bint needs_reuse(const Draft* draft, int group) noexcept nogil:
@@ -203,12 +217,20 @@ cdef void fit_wide_product(Draft* draft) noexcept nogil:
         widen(draft, &draft.chain[group], 1 << 20)
 
 
+cdef double room_to_lengthen(const Draft* draft, int which, double run) noexcept nogil:
+    """Only short runs through memory are worth outgrowing the core's own cache."""
+    cdef const Survey* survey = draft.survey
+    cdef double cache = survey.machine.cache_bytes
+    cdef bint is_short = run * item_bytes(survey.dtype[which]) < block_sizes(draft).short_run
+    return room_for(draft) if is_short and survey.bytes[which] > 8 * cache else cache
+
+
 cdef void fill_cache(Draft* draft) noexcept nogil:
     """Double the run whose shortness costs most, for as long as the tile fits."""
     cdef const Survey* survey = draft.survey
     cdef Py_ssize_t before[MAX_DIMS]
     cdef int which, neediest = 0, finished = 0
-    cdef double runs, most, run
+    cdef double runs, most, run, room
     while finished != 7:
         most = -1
         for which in range(3):
@@ -220,8 +242,9 @@ cdef void fill_cache(Draft* draft) noexcept nogil:
                 neediest, most = which, runs
         memcpy(before, draft.tile, survey.rank * sizeof(Py_ssize_t))
         run = run_length(draft, &survey.order[neediest])
+        room = room_to_lengthen(draft, neediest, run)
         lengthen_run(draft, &survey.order[neediest], 2 * run)
-        if run_length(draft, &survey.order[neediest]) == run or not fits_in_cache(draft):
+        if run_length(draft, &survey.order[neediest]) == run or not fits_in(draft, room):
             memcpy(draft.tile, before, survey.rank * sizeof(Py_ssize_t))
             finished |= 1 << neediest
 
@@ -247,6 +270,7 @@ cdef void halve_longest(Draft* draft, int groups) noexcept nogil:
 cdef void limit_wide_buffers(Draft* draft) noexcept nogil:
     """Shorten the sum first: BLAS cuts it anyway, and no input is packed twice for that."""
     cdef double room = min(WIDE_BUFFER_BYTES, 44 * draft.survey.machine.cache_bytes)
+    cdef double depth = block_sizes(draft).blas_depth
     cdef double sizes[3]
     cdef int which, largest
     while True:
@@ -257,7 +281,7 @@ cdef void limit_wide_buffers(Draft* draft) noexcept nogil:
                 largest = which
         if sizes[IN_A] + sizes[IN_B] + sizes[OUT] <= room:
             return
-        if volume(draft, SUMMED_GROUPS) > BLAS_DEPTH and sizes[OUT] < 0.75 * room:
+        if volume(draft, SUMMED_GROUPS) > depth and sizes[OUT] < 0.75 * room:
             halve_longest(draft, SUMMED_GROUPS)
         else:
             halve_longest(draft, groups_of(largest))
@@ -274,7 +298,7 @@ cdef void enforce_limits(Draft* draft) noexcept nogil:
     if wide:
         limit_wide_buffers(draft)
     for which in range(3):
-        while not wide and footprint(draft, which) > cache:
+        while not wide and footprint(draft, which) > room_for(draft):
             halve_longest(draft, groups_of(which))
     while volume(draft, SUMMED_GROUPS | KEPT_GROUPS) * item_bytes(survey.product) > cache * 16384:
         halve_longest(draft, SUMMED_GROUPS | KEPT_GROUPS)

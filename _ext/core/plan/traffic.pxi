@@ -68,26 +68,6 @@ cdef double share_of_full(const Draft* draft, int stage) noexcept nogil:
     return share
 
 
-cdef double crowding(const Draft* draft, int which) noexcept nogil:
-    """How many of the tile's lines compete for one set of the private cache, which has 16 ways."""
-    cdef const AxisOrder* order = &draft.survey.order[which]
-    cdef const Axis* axes = &draft.survey.axes[0]
-    cdef Py_ssize_t stride, period, way = draft.survey.machine.cache_bytes // 16
-    cdef double lines, most = 0
-    cdef int i, j
-    for i in range(order.count):
-        stride = axes[order.at[i]].stride[which]
-        period = min(stride & -stride, way)
-        if period < 8 * CACHE_LINE:
-            continue
-        lines = period / <double>way
-        for j in range(order.count):
-            if axes[order.at[j]].stride[which] & (period - 1) == 0:
-                lines *= draft.tile[order.at[j]]
-        most = max(most, lines)
-    return most
-
-
 cdef double touched_bytes(const Survey* survey) noexcept nogil:
     """The memory that the problem touches. A strided element takes a cache line of its own."""
     cdef double total = 0, size
@@ -122,7 +102,7 @@ cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
         return False
     if method == COPY and not draft.strategy.packed and shared_run(draft) >= LONG_COPIED_RUN:
         return False
-    if bytes_in_cache(runs) > cache / 2:  # it would push out the present one
+    if bytes_in_cache(runs) > room_for(draft) / 2:  # it would push out the present one
         return False
     return (
         method != BLAS and touched_bytes(survey) > 2 * cache and survey.bytes[which] > 0.1 * cache

@@ -51,8 +51,11 @@ cdef void call_gemv(
     cdef blas_int columns = gemm.k if form == b"N" else length
     cdef blas_int i, ldb = matrix.leading, step = 1 if vector.form == b"N" else vector.leading
     if beta == 0:  # GEMV may apply β with SCAL, which can keep a NaN
-        for i in range(length):
-            c[i * c_step] = 0
+        if c_step == 1:
+            memset(c, 0, length * sizeof(number))
+        else:
+            for i in range(length):
+                c[i * c_step] = 0
         beta = 1
     if number is float:
         sgemv(&form, &rows, &columns, &alpha, b, &ldb, a, &step, &beta, c, &c_step)

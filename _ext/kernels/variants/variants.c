@@ -11,11 +11,11 @@ extern const KernelSet tensorops_avx512_float, tensorops_avx512_double;
 extern const IntegerKernels tensorops_avx2_integers[];
 
 static const Variant variants[] = {
-    {"baseline", 16, BLOCK_ROWS(16), true, {&tensorops_baseline_float, &tensorops_baseline_double},
+    {"baseline", 16, true, {&tensorops_baseline_float, &tensorops_baseline_double},
      tensorops_baseline_integers},
-    {"avx2", 32, BLOCK_ROWS(32), true, {&tensorops_avx2_float, &tensorops_avx2_double},
+    {"avx2", 32, true, {&tensorops_avx2_float, &tensorops_avx2_double},
      tensorops_avx2_integers},
-    {"avx512", 64, BLOCK_ROWS(64), true, {&tensorops_avx512_float, &tensorops_avx512_double},
+    {"avx512", 64, true, {&tensorops_avx512_float, &tensorops_avx512_double},
      tensorops_avx2_integers},
 };
 
@@ -31,7 +31,7 @@ static int supported(void)
 #else
 
 static const Variant variants[] = {
-    {"baseline", 16, BLOCK_ROWS(16), false, {&tensorops_baseline_float, &tensorops_baseline_double},
+    {"baseline", 16, false, {&tensorops_baseline_float, &tensorops_baseline_double},
      tensorops_baseline_integers},
 };
 

@@ -6,12 +6,13 @@ THREADS := _ext/platform/pool.c _ext/platform/gate.c tests/safety/c/check_thread
 HEADERS := $(wildcard _ext/kernels/*.h _ext/platform/*.h)
 FLAGS := -O2 -ffp-contract=fast -Wall -Werror -I_ext/kernels -I_ext/platform
 
+CC_native := $(CC)
 CC_clang := clang
 CC_aarch64 := aarch64-linux-gnu-gcc
 LINK_aarch64 := -static
 RUN_aarch64 := qemu-aarch64
 
-.PHONY: all threads clang aarch64
+.PHONY: all threads native clang aarch64
 all: threads clang aarch64
 
 threads: $(OUT)/check_threads
@@ -34,4 +35,4 @@ $(OUT)/$(1)/%.o: %.c $(HEADERS)
 	$(CC_$(1)) $(FLAGS) -c $$< -o $$@
 endef
 
-$(foreach name,clang aarch64,$(eval $(call kernel_check,$(name))))
+$(foreach name,native clang aarch64,$(eval $(call kernel_check,$(name))))

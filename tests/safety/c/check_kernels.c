@@ -91,7 +91,7 @@ static void lay_out_matrix(Case *t, int vector_bytes)
     const ptrdiff_t size = item_bytes(t->type[C]), most = vector_bytes / size;
     const bool ragged = draw(0, 1);
     ptrdiff_t end = 0;
-    t->loops.columns = (Loop){draw(1, 8), t->tables[2]};
+    t->loops.columns = (Loop){draw(1, 14), t->tables[2]};
     for (int j = 0; j < t->loops.columns.count; j++) {
         ptrdiff_t start = end + ragged * draw(0, 1), count = ragged ? draw(1, (int)most) : most;
         t->tables[2][j] = (Offsets){
@@ -99,7 +99,7 @@ static void lay_out_matrix(Case *t, int vector_bytes)
         end = start + count;
     }
     t->length[B] = t->length[C] = end;
-    t->loops.rows = add_loop(t, 1, draw(1, 20), IN_A | IN_C);
+    t->loops.rows = add_loop(t, 1, draw(1, draw(0, 3) ? 20 : 70), IN_A | IN_C);
 }
 
 static void lay_out(Case *t, int vector_bytes)
@@ -107,7 +107,7 @@ static void lay_out(Case *t, int vector_bytes)
     static const int runs[KERNEL_KINDS] = {
         [COPY_RUNS] = IN_A | IN_C, [STREAM_RUNS] = IN_A | IN_C,  [CONVERT] = IN_A | IN_C,
         [LANES_SUM] = IN_A | IN_C, [LANES] = IN_A | IN_B | IN_C, [DOT_SUM] = IN_A,
-        [DOT] = IN_A | IN_B,
+        [DOT] = IN_A | IN_B,       [BROADCAST] = IN_B | IN_C,
     };
     const bool is_scalar = t->kind == SCALAR || t->kind == SCALAR_SUM;
     const int most_rows = !is_scalar ? 9 : draw(0, 15) ? 20 : MOST_ROWS;
@@ -121,7 +121,7 @@ static void lay_out(Case *t, int vector_bytes)
     else
         t->loops.rows = add_loop(t, 1, draw(1, most_rows), IN_A | IN_B | IN_C);
     t->loops.even_rows = t->loops.rows.count > 1 && draw(0, 1);
-    const int most_terms = !TRAITS[t->kind].sums ? 1 : is_scalar ? 20 : 4;
+    const int most_terms = !TRAITS[t->kind].sums ? 1 : is_scalar ? 20 : t->kind == MATRIX && !draw(0, 9) ? 60 : 4;
     t->loops.sums = add_loop(t, 3, draw(1, most_terms), IN_A | IN_B);
     t->loops.outer = add_loop(t, 0, draw(1, 2), IN_A | IN_B | IN_C);
     t->loops.source = t->type[A];
@@ -161,7 +161,7 @@ static void plain_run(const Case *t, const char *a, const char *b, char *c, ptrd
     const double complex beta = t->factors.beta[0] + t->factors.beta[1] * I;
     for (ptrdiff_t i = 0; i < count; i++) {
         put(c, t->type[C], alpha * plain_sum(t, a, b) + (beta ? beta * get(c, t->type[C]) : 0));
-        a += t->kind == MATRIX ? 0 : item_bytes(t->type[A]);
+        a += t->kind == MATRIX || t->kind == BROADCAST ? 0 : item_bytes(t->type[A]);
         b += item_bytes(t->type[B]);
         c += item_bytes(t->type[C]);
     }
