@@ -300,3 +300,20 @@ def test_the_pullback_needs_no_plans():
     for A, gradient in zip(As, to.grad(f)(As), strict=True):
         np.testing.assert_allclose(gradient, 4 * A @ A.T @ A)
     assert cached_plans() == before
+
+
+def test_a_tracked_stack_is_a_sequence_of_blocks():
+    def f(X):
+        Y = to.einsum_blocks_(np.empty_like(X), "...k,kj->...j", X, X, [(0, 0, 1), (1, 1, 1)])
+        return loss([Y])
+
+    X = integers(np.random.default_rng(3), (2, 3, 3))
+    np.testing.assert_allclose(to.grad(f)(X), to.grad(lambda X: loss([X @ X[1]]))(X))
+
+
+def test_blocks_of_a_tape_that_has_ended_are_refused():
+    kept = []
+    to.grad(lambda x: (kept.append(x), x.sum())[1])(np.eye(2))
+    for Cs, As in (([np.eye(2)], kept), (kept, [np.eye(2)])):
+        with pytest.raises(RuntimeError, match="after its tape ended"):
+            to.einsum_blocks_(Cs, PRODUCT, As, As, [(0, 0, 0)])

@@ -58,6 +58,12 @@ def test_copied_bytes(dtype):
     assert [(row.flops, row.copied_bytes) for row in p.rows if row.route == "scale"] == [(0, 0)]
 
 
+def test_an_integer_gate_copies_no_state():
+    with to.profile() as p:
+        to.apply_(np.ones((2, 2**18)), [[0, 1], [1, 0]], 0)
+    assert [(row.route, row.copied_bytes) for row in p.rows] == [("general", 0)]
+
+
 def test_pullbacks_are_seen():
     with to.profile() as p:
         to.grad(lambda a, b: to.einsum("ij,jk->ik", a, b).sum(), (0, 1))(A, B)

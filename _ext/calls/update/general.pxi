@@ -106,8 +106,10 @@ cdef object view_over_axes(const Problem* problem, cnp.ndarray array, int which)
 
 
 cdef int run_general(
-    str caller, Update* update, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B, alpha, beta
+    str caller, Update* update, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B, alpha, beta,
+    Outcome* outcome,
 ) except -1:
+    """`outcome` is as for `run_in_core`."""
     cdef const Problem* problem = &update.problem
     if cnp.PyArray_SIZE(C) == 0:
         return 0
@@ -117,8 +119,11 @@ cdef int run_general(
     if problem.dtype[OUT] != OTHER_TYPE and converts_whole(A) and converts_whole(B):
         A, B = (as_fast(A, C),) * 2 if A is B else (as_fast(A, C), as_fast(B, C))
         describe_arrays(caller, &ABC, C, A, B, update.signature, update)
-        return run_in_core(caller, update, NULL)
-    A, B = safe_to_read(update, IN_A, A, C), safe_to_read(update, IN_B, B, C)
+        return run_in_core(caller, update, outcome)
+    left, right = safe_to_read(update, IN_A, A, C), safe_to_read(update, IN_B, B, C)
+    if outcome != NULL:
+        outcome.copied, outcome.copies = (left is not A) | (right is not B) << IN_B, 2
+    A, B = left, right
     describe_arrays(caller, &ABC, C, A, B, update.signature, update)
     if suits_integer_loops(update, C, A, B):
         return run_integer_loops(update, A, B, alpha, beta)

@@ -38,7 +38,7 @@ cdef int update_arrays(
         return run_tallied(caller, &update, C, A, B, alpha, beta)
     if is_fast(&update.problem):
         return run_in_core(caller, &update, NULL)
-    return run_general(caller, &update, C, A, B, as_scalar(alpha), as_scalar(beta))
+    return run_general(caller, &update, C, A, B, as_scalar(alpha), as_scalar(beta), NULL)
 
 
 cdef inline int run_in_core(str caller, Update* update, Outcome* outcome) except -1:

@@ -80,20 +80,17 @@ cdef int run_tallied(
     global may_be_tallied
     cdef Outcome outcome = Outcome(b"general", 0, 0)
     cdef bint scales = only_scales(update)
-    cdef int which
     flops = 0 if scales else flops_of(&update.problem, C)
     start = time.perf_counter()
     if is_fast(&update.problem):
         run_in_core(caller, update, NULL if scales else &outcome)
     else:
-        for which in range(0 if scales else OUT):
-            outcome.copied |= core.needs_copy(update, which) << which
-        outcome.copies = 2
         may_be_tallied = False  # its tiles are updates too, which would count the work twice
         try:
-            run_general(caller, update, C, A, B, as_scalar(alpha), as_scalar(beta))
+            run_general(caller, update, C, A, B, as_scalar(alpha), as_scalar(beta), &outcome)
         finally:
             may_be_tallied = True
+        outcome.route = b"general"  # as in `explain`, though the core may have had the rest
     seconds = time.perf_counter() - start
     copies = [stored(X).nbytes for i, X in enumerate((A, B)) if outcome.copied >> i & 1]
     return tally_update(
