@@ -185,6 +185,7 @@ class Executable:
     program: Any
     workspace_bytes: float
     def check_memory(self, caller: str) -> Self: ...
+    def resized(self, sizes: _Labels) -> Self: ...
     def compute(self, caller: str, given: list[Any]) -> tuple[Any, ...]: ...
     def run(
         self, caller: str, given: list[Any], alpha: Any = 1, beta: Any = 0,
@@ -194,6 +195,7 @@ class Executable:
 @disjoint_base
 class Recipe:
     cache_bytes: int
+    def resized(self, sizes: _Labels) -> Recipe | None: ...
     def run(
         self, caller: str, operands: list[Any], out: Any, alpha: Any, beta: Any,
         workspace: Arenas | None,
@@ -212,6 +214,13 @@ class ProgramRecipe(Recipe):
     code: Executable
 
 def has_large_intermediate(code: Executable) -> bool: ...
+
+@final
+class Patterns:
+    def find(self, options: object, arrays: list[Any]) -> Any: ...
+    def keep(
+        self, options: object, arrays: list[Any], variants: Any, model: _Output
+    ) -> _Output: ...
 
 @final
 class Memo(Generic[_Output]):

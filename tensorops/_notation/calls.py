@@ -97,7 +97,8 @@ class CheckedCall:
     def casts(self, dtype: np.dtype) -> dict[int, np.dtype]:
         """The operands that `dtype=` narrows, which NumPy rounds before it multiplies."""
         given = () if self.call.entry.in_place else self.given
-        return {i: dtype for i, own in enumerate(given) if not np.can_cast(own, dtype)}
+        wider = {own for own in set(given) if not np.can_cast(own, dtype)}
+        return {i: dtype for i, own in enumerate(given) if own in wider}
 
     def orders(self) -> list[Labels]:
         """The labels of the operands and of the result, as they lie in memory."""

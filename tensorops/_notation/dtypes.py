@@ -23,7 +23,7 @@ def numpy_dtype(
         dtype = requested
     else:
         raise TypeError(f"{caller}: dtype must be numeric or object, not {requested}")
-    casts = [(f"operand {i}", source, dtype) for i, source in enumerate(operands)]
+    casts = [(f"operand {operands.index(x)}", x, dtype) for x in dict.fromkeys(operands)]
     if out is not None:  # NumPy reads it as well as writing it
         casts += [("the result", dtype, out), ("out", out, dtype)]
     for name, source, target in casts:

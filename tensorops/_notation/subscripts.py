@@ -87,6 +87,9 @@ def _parse(caller: str, text: str, any_labels: bool) -> Subscripts:
 
 
 def _read_word(caller: str, text: str, at: int, end: int, any_labels: bool) -> Term:
+    word = text[at:end]
+    if word.isalpha():
+        return tuple(word)
     labels: list[Hashable] = []
     while at < end:
         char = text[at]

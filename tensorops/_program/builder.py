@@ -49,6 +49,11 @@ class Builder:
     ) -> int:
         """Add an update, after the sums that are cheaper on their own. Returns `target`."""
         output = self.labels[target]
+        if len(sources) == 2:
+            left, right = set(self.labels[sources[0]]), set(self.labels[sources[1]])
+            if left ^ right <= set(output) <= left | right:  # nothing to sum first, as is usual
+                self.steps.append(Step(sources, target, conj, mode))
+                return target
         for i in range(2 if len(sources) == 2 else 0):
             # A label that one source alone has would multiply the cost of the product.
             shared = {*self.labels[sources[1 - i]], *output}

@@ -36,6 +36,8 @@ def in_slabs(program: Program, orders: Mapping[int, Labels], cache_bytes: int) -
         return program
     tree = _Tree(program, orders, _SLAB_SHARE * cache_bytes)
     largest = max(program.intermediates(), key=tree.nbytes.__getitem__)
+    if tree.nbytes[largest] < _FEWEST_SLABS * tree.slab_bytes:
+        return program
     loops = [loop for label in program.labels[largest] if (loop := tree.loop(largest, label))]
     if not loops:
         return program
@@ -56,7 +58,7 @@ class _Tree:
     def loop(self, value: int, label: int) -> _Loop | None:
         """All the steps that hang together with this value through large ones that have `label`."""
         size = self.program.sizes[label]
-        count = min(size, max(math.ceil(self.nbytes[value] / self.slab_bytes), _FEWEST_SLABS))
+        count = min(size, math.ceil(self.nbytes[value] / self.slab_bytes))
         if count < _FEWEST_SLABS or self.nbytes[value] / count > _WIDEST_SLAB * self.slab_bytes:
             return None
         width = size // count  # so that a last, short slab is very short

@@ -7,6 +7,8 @@ from numpy.testing import assert_array_equal
 
 import tensorops as to
 from tensorops._ext import calls
+from tensorops._notation.derivatives import forward, reverse
+from tensorops._notation.lowering import lower
 
 SPECS = ["ij,jk,kl->il", "ij,kl->ik", "ij,ij,ij->i", "...i,...i,i", "iij,jk,k->ki", "ij->ji"]
 
@@ -60,6 +62,22 @@ def test_last_bits_do_not_depend_on_earlier_calls(spec):
     for spaces in range(1, 40):  # other subscripts, to the caches
         operands = [relaid(rng, rng.random(shape)) for shape in shapes_for(rng, spec, 2, 20)]
         assert_array_equal(to.einsum(spec, *operands), to.einsum(spec + " " * spaces, *operands))
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_derivatives_share_their_planning_too(spec, monkeypatch):
+    rng, lowered = np.random.default_rng(3), []
+    for module in (forward, reverse):
+        monkeypatch.setattr(module, "lower", lambda *args: lowered.append(args) or lower(*args))
+    for _ in range(40):
+        operands = [small_integers(rng, shape, "f8") for shape in shapes_for(rng, spec, 2, 9)]
+        y, pullback = to.einsum_vjp(spec, *operands)
+        for dy in (small_integers(rng, y.shape, "f8"), np.broadcast_to(2.0, y.shape)):
+            for i, gradient in enumerate(pullback(dy)):
+                assert_array_equal(gradient, to.einsum_grad(spec, operands, dy, i))
+        assert_array_equal(y, np.einsum(spec, *operands))
+        assert_array_equal(to.einsum_jvp(spec, operands, operands)[1], len(operands) * y)
+    assert len(lowered) <= 2 * 3
 
 
 def test_larger_sizes_get_their_limit_and_their_refusal():

@@ -6,7 +6,7 @@ cdef tuple NUMPY_DEFAULTS = (None, KEEP_ORDER, SAFE)
 
 cdef CallCache single_steps = CallCache()  # subscripts -> SingleStep
 cdef CallCache recipes = CallCache()       # options and layouts -> Recipe
-cdef CallCache patterns = CallCache()      # options and layouts without sizes -> Pattern
+cdef Patterns patterns = Patterns()        # the same without their sizes
 
 
 @cython.final
@@ -125,23 +125,16 @@ cdef Recipe new_recipe(tuple options, optimize, int flags, list operands, out):
     """From that of an earlier call which differed only in its sizes, or else by planning."""
     entry, subscripts, _, memory_limit, conj, numpy_options = options
     cdef list arrays = operands if out is None else [*operands, out]
-    outline = outline_key(arrays)
-    key = (options, flags, out is None, outline)
-    cdef Pattern pattern = None if outline is None else patterns.get(key)
-    cdef Recipe recipe = None if pattern is None else pattern.recipe_for(arrays)
+    key = (options, flags, out is None)
+    cdef Recipe recipe = patterns.find(key, arrays)
     if recipe is not None:
         return recipe
     call = above.notation.Call(
         entry, subscripts, optimize, memory_limit, conj, *numpy_options,
         (flags & 3, flags >> 2 & 3), flags >= 16,
     )
-    recipe, planned = above.notation.plan_call(call, operands, out)
-    if planned is not None and outline is not None:
-        network, path, find_path = planned
-        if pattern is None:
-            pattern = patterns.put(key, Pattern(network, find_path), 4 * len(operands))
-        pattern.recipes.put(path, recipe, MAX_WEIGHT // MOST_PATHS)
-    return recipe
+    recipe, variants = above.notation.plan_call(call, operands, out)
+    return patterns.keep(key, arrays, variants, recipe)
 
 
 cpdef object evaluate(

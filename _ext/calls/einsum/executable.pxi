@@ -64,17 +64,19 @@ cdef class Executable:
     def program(self):
         return self.form._replace(sizes=tuple([self.sizes[i] for i in range(self.label_count)]))
 
-    cdef Executable resized(self, const Py_ssize_t* sizes):
-        """The same steps for other sizes, none of them 0. It must not be sliced."""
+    cpdef Executable resized(self, tuple sizes):
+        """The same steps for other sizes, none of them 0."""
+        if self.is_sliced or self.is_empty or len(sizes) != self.label_count:
+            raise ValueError("the program cannot take these sizes")
         cdef Executable twin = Executable.__new__(Executable)
-        cdef Py_ssize_t value
+        cdef Py_ssize_t value, label
         twin.form, twin.dtypes, twin.results = self.form, self.dtypes, self.results
         twin.count, twin.given, twin.fortran = self.count, self.given, self.fortran
         twin.label_count, twin.axis_count = self.label_count, self.axis_count
         twin.allocate_tables()
         memcpy(twin.instructions, self.instructions, self.table_bytes())
-        memcpy(twin.sizes, sizes, self.label_count * sizeof(Py_ssize_t))
-        memcpy(twin.widths, sizes, self.label_count * sizeof(Py_ssize_t))
+        for label in range(self.label_count):
+            twin.sizes[label] = twin.widths[label] = sizes[label]
         for value in range(len(self.dtypes)):
             twin.storage[value].labels = (
                 <int*>twin.sizes + (self.storage[value].labels - <int*>self.sizes)

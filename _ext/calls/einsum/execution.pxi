@@ -24,9 +24,8 @@ cdef class Execution:
             ) from None
         self.views = self.arena.views.get(self.code)
         if self.views is None:
-            if len(self.arena.views) >= MAX_EXECUTABLES_PER_ARENA:
-                self.arena.views.popitem()  # not the oldest, or a long loop would always miss
-            self.views = self.arena.views[self.code] = [None] * len(self.values)
+            self.views = [None] * len(self.values)
+            self.arena.views.put(self.code, self.views, MAX_WEIGHT // MAX_EXECUTABLES_PER_ARENA)
         return 0
 
     cdef object allocate(self, int value, Box box):

@@ -9,42 +9,60 @@ cdef enum:
 cdef class Pattern:
     cdef tuple terms  # the labels of each operand, and of the output
     cdef Py_ssize_t label_count
-    cdef object find_path   # from the sizes of the labels
-    cdef CallCache recipes  # by path
+    cdef object find_path  # from the sizes of the labels
+    cdef CallCache models  # by path
 
     def __cinit__(self, network, find_path):
         self.terms, self.label_count = (*network.inputs, network.output), len(network.sizes)
-        self.find_path, self.recipes = find_path, CallCache()
+        self.find_path, self.models = find_path, CallCache()
 
-    cdef Recipe recipe_for(self, list arrays):
-        """None if the call needs planning, or has sizes that do not match."""
-        cdef Py_ssize_t* sizes = <Py_ssize_t*>PyMem_Calloc(self.label_count, sizeof(Py_ssize_t))
-        cdef Py_ssize_t i
-        cdef Recipe model
-        if sizes == NULL:
-            raise MemoryError
-        try:
-            if not self.read_sizes(arrays, sizes):
-                return None
-            model = self.recipes.get(
-                self.find_path(tuple([sizes[i] for i in range(self.label_count)]))
-            )
-            return None if model is None else model.resized(sizes)
-        finally:
-            PyMem_Free(sizes)
-
-    cdef bint read_sizes(self, list arrays, Py_ssize_t* sizes) except -1:
+    cdef tuple read_sizes(self, list arrays):
+        """Of the labels, or None if the arrays disagree on one."""
+        cdef list sizes = [0] * self.label_count
         cdef cnp.ndarray array
-        cdef Py_ssize_t i, label
+        cdef Py_ssize_t i, label, known
         cdef int axis
         for i in range(len(arrays)):
             array, axis = quick_array_of(arrays[i]), 0
             for label in <tuple>self.terms[i]:
-                if sizes[label] and sizes[label] != cnp.PyArray_DIM(array, axis):
-                    return False
+                known = sizes[label]
+                if known and known != cnp.PyArray_DIM(array, axis):
+                    return None
                 sizes[label] = cnp.PyArray_DIM(array, axis)
                 axis += 1
-        return True
+        return tuple(sizes)
+
+
+@cython.final
+cdef class Patterns:
+    """Keeps what was planned for a call as a model, which has a method `resized(sizes)`.
+
+    The `arrays` of a call are its operands, and then any `out`. Its `options` are all else that
+    its planning depends on.
+    """
+
+    cdef CallCache patterns
+
+    def __cinit__(self):
+        self.patterns = CallCache()
+
+    cpdef object find(self, options, list arrays):
+        """A model, resized for these arrays; or None if the call needs checking and planning."""
+        cdef Pattern pattern = self.patterns.get((options, outline_key(arrays)))
+        cdef tuple sizes = None if pattern is None else pattern.read_sizes(arrays)
+        model = None if sizes is None else pattern.models.get(pattern.find_path(sizes))
+        return None if model is None else model.resized(sizes)
+
+    cpdef object keep(self, options, list arrays, variants, model):
+        """Returns the model. `variants` is a `_notation.calls.Variants`, or None to skip it."""
+        cdef bytes outline = outline_key(arrays)
+        if variants is None or outline is None:
+            return model
+        cdef Pattern pattern = self.patterns.get((options, outline))
+        if pattern is None:
+            pattern = Pattern(variants.network, variants.find_path)
+            self.patterns.put((options, outline), pattern, 4 * len(arrays))
+        return pattern.models.put(variants.path, model, MAX_WEIGHT // MOST_PATHS)
 
 
 cdef bytes outline_key(list operands):

@@ -1,6 +1,6 @@
 # What a checked einsum call is planned into.
 
-cdef double LARGE_INTERMEDIATE = 2  # times the threads' caches
+cdef double LARGE_INTERMEDIATE = 1 << 20  # bytes; less stays in any real cache
 
 
 cdef class Recipe:
@@ -10,7 +10,7 @@ cdef class Recipe:
         """β·out + α·(the einsum), in `out` or else in a new array. Uses up `operands`."""
         raise NotImplementedError
 
-    cdef Recipe resized(self, const Py_ssize_t* sizes):
+    def resized(self, tuple sizes not None):
         """For a call that differs only in its sizes above 1; or None if that needs planning."""
         return None
 
@@ -25,7 +25,7 @@ cdef class ViewRecipe(Recipe):
         read_labels(source, &self.source)
         read_labels(target, &self.target)
 
-    cdef Recipe resized(self, const Py_ssize_t* sizes):
+    def resized(self, tuple sizes not None):
         return self
 
     cpdef object run(self, str caller, list operands, out, alpha, beta, Arenas workspace):
@@ -61,9 +61,7 @@ cdef class ProgramRecipe(Recipe):
     def __init__(self, Executable code not None, dict casts not None, stage, dtype, link=None):
         self.code, self.casts, self.stage, self.dtype, self.link = code, casts, stage, dtype, link
 
-    cdef Recipe resized(self, const Py_ssize_t* sizes):
-        if self.code.is_sliced:
-            return None
+    def resized(self, tuple sizes not None):
         cdef ProgramRecipe twin = ProgramRecipe.__new__(ProgramRecipe)
         twin.code, twin.casts = self.code.resized(sizes), self.casts
         twin.stage, twin.dtype = self.stage, self.dtype
@@ -120,9 +118,9 @@ cdef class ProgramRecipe(Recipe):
 
 
 cpdef bint has_large_intermediate(Executable code) except -1:
-    """Whether the program might run better in slabs."""
+    """Whether the program might run better in slabs, with some number of threads."""
     cdef double largest = code.largest_intermediate()
-    return largest > 0 and largest >= LARGE_INTERMEDIATE * cache_in_use()
+    return largest > 0 and largest >= min(LARGE_INTERMEDIATE, <double>cache_in_use())
 
 
 cdef object converted(str caller, object operand, object dtype, bint is_read=True):

@@ -15,11 +15,11 @@ cdef class Arena:
     cdef cnp.ndarray memory
     cdef char* start
     cdef Py_ssize_t size
-    cdef dict views  # for each executable, its intermediates by their numbers
+    cdef CallCache views  # for each executable, its intermediates by their numbers
 
     cdef int reserve(self, Py_ssize_t size) except -1:
         if size > self.size or self.memory is None:
-            self.memory, self.size, self.views = None, 0, {}
+            self.memory, self.size, self.views = None, 0, CallCache()
             self.memory = np.empty(size + ALIGNMENT, np.uint8)
             self.start = cnp.PyArray_BYTES(self.memory)
             self.start += -<size_t>self.start % <size_t>ALIGNMENT

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorops._ext.calls import CallCache, Executable, as_operand, as_operands, freeze, layout_key
-from tensorops._notation.calls import choose_path
+from tensorops._ext.calls import CallCache, Executable, Patterns, as_operand, as_operands, freeze, layout_key
+from tensorops._notation.calls import Variants, choose_path, path_finder
 from tensorops._notation.derivatives import arguments
 from tensorops._notation.dtypes import promote
 from tensorops._notation.lowering import lower
-from tensorops._notation.network import bind
+from tensorops._notation.network import Network, bind
 from tensorops._notation.paths import warn_of_slices
 from tensorops._notation.subscripts import read_subscripts
 from tensorops._program import Shape, tangent
@@ -18,6 +18,7 @@ from tensorops._program import Shape, tangent
 _CALLER = "einsum_jvp"
 
 _programs = CallCache()
+_patterns = Patterns()
 
 
 def einsum_jvp(
@@ -55,13 +56,24 @@ def einsum_jvp(
     code = _programs.get(key)
     if code is None:
         dtypes, varied = [x.dtype for x in values], {i: dx.dtype for i, dx in slopes.items()}
-        path, limit = choose_path(_CALLER, network, dtypes, optimize, None)
-        warn_of_slices(_CALLER, limit)
-        program = lower(network, path, dtypes, promote(dtypes))
-        program = tangent(program, varied, _tangent_dtype(promote(dtypes), [*varied.values()]))
-        code = _programs.put(key, Executable(program).check_memory(_CALLER), 3 * len(values))
+        options = labels, tuple(varied.items()), freeze(optimize)
+        code = _patterns.find(options, values)
+        if code is None:
+            code = _patterns.keep(options, values, *_plan(network, dtypes, varied, optimize))
+        _programs.put(key, code.check_memory(_CALLER), 3 * len(values))
     y, *dy = code.compute(_CALLER, given)
     return y, dy[0] if dy else np.zeros_like(y)
+
+
+def _plan(
+    network: Network, dtypes: list[np.dtype], varied: dict[int, np.dtype], optimize: Any
+) -> tuple[Variants | None, Executable]:
+    path, limit = choose_path(_CALLER, network, dtypes, optimize, None)
+    warn_of_slices(_CALLER, limit)
+    program = lower(network, path, dtypes, promote(dtypes))
+    program = tangent(program, varied, _tangent_dtype(promote(dtypes), [*varied.values()]))
+    finder = path_finder(_CALLER, network, dtypes, optimize, None)
+    return None if limit else Variants(network, path, finder), Executable(program)
 
 
 def _read_tangents(tangents: Sequence[Any], shapes: Sequence[Shape]) -> dict[int, Any]:

@@ -1,5 +1,6 @@
 """All the gradients of an einsum: the transpose of its program."""
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from tensorops._ext import calls
 from tensorops._ext.calls import CallCache, Executable, Memo, OneHot
 from tensorops._ext.tape import checksum
-from tensorops._notation.calls import choose_path, within
+from tensorops._notation.calls import Variants, choose_path, path_finder, within
 from tensorops._notation.derivatives import arguments
 from tensorops._notation.derivatives.sliced import SlicedPullback
 from tensorops._notation.dtypes import promote
@@ -17,7 +18,7 @@ from tensorops._notation.lowering import lower, memory_order
 from tensorops._notation.network import bind
 from tensorops._notation.paths import MemoryLimit, Optimize
 from tensorops._notation.subscripts import Subscripts, read_call
-from tensorops._program import Labels, Program, intermediate_dtype, transposed, unique
+from tensorops._program import Labels, Program, Shape, intermediate_dtype, transposed, unique
 
 _CALLER = "einsum_vjp"
 
@@ -25,6 +26,7 @@ Gradients = tuple[Any, ...]
 Checksums = dict[int, int]  # by operand
 
 _passes = CallCache()
+_patterns = calls.Patterns()
 
 
 def einsum_vjp(
@@ -74,10 +76,15 @@ def einsum_vjp(
             values[i] = np.asarray(values[i])
         if not calls.all_arrays(values):
             return _vjp_of_hot_slice(_CheckedVjp(subscripts, values, *options), values, check)
-    key = subscripts, wanted, calls.freeze(optimize), memory_limit, calls.layout_key(values)
-    passes = _passes.get(key) or _passes.put(
-        key, _plan(_CheckedVjp(subscripts, values, *options), values), 3 * len(values)
-    )
+    named = subscripts, wanted, calls.freeze(optimize), memory_limit
+    key = named, calls.layout_key(values)
+    passes = _passes.get(key)
+    if passes is None:
+        passes = _patterns.find(named, values)
+        if passes is None:
+            call = _CheckedVjp(subscripts, values, *options)
+            passes = _patterns.keep(named, values, call.variants, _plan(call, values))
+        _passes.put(key, passes, 3 * len(values))
     sums = passes.call.checksums(values) if check else None
     y, saved = passes.forward(values)
     return y, lambda dy: _pull_back(passes, saved, sums, dy)
@@ -117,9 +124,17 @@ class _CheckedVjp:
             _CALLER, self.network, self.dtypes, optimize, memory_limit
         )
         self.options: dict[str, Any] = {"optimize": self.path, "memory_limit": self.limit}
+        finder = path_finder(_CALLER, self.network, self.dtypes, optimize, memory_limit)
+        self.variants = None if self.limit else Variants(self.network, self.path, finder)
         # The operands that a gradient depends on: each depends on all but its own.
         distinct = set(self.wanted)
         self.factors = [i for i in range(self.count) if len(distinct) > (i in distinct)]
+
+    def resized(self, sizes: Shape) -> "_CheckedVjp":
+        twin = copy.copy(self)
+        twin.network = self.network._replace(sizes=sizes)
+        twin.shape = twin.network.shape(twin.network.output)
+        return twin
 
     def checksums(self, operands: Sequence[Any]) -> Checksums:
         return {i: _checksum(operands[i]) for i in self.factors}
@@ -169,14 +184,23 @@ def _verify(operands: Sequence[Any], sums: Checksums | None, needed: Sequence[in
 class _WholePasses:
     """The programs of both passes. The cotangent `dy` takes the number that `y` had."""
 
-    def __init__(self, call: _CheckedVjp, program: Program) -> None:
-        self.call = call
-        self.backwards = Memo(functools.partial(_transposed, program, call.wanted), most=16)
-        self.dense_backward = self.backwards(call.network.output)
-        steps = self.dense_backward.program.steps
-        kept = {source for step in steps for source in step.sources}
-        self.needed = [i for i in call.factors if i in kept]
-        self.code = Executable(program, kept).check_memory(_CALLER)
+    def __init__(
+        self, call: _CheckedVjp, code: Executable, dense_backward: Executable, needed: list[int]
+    ) -> None:
+        self.call, self.needed = call, needed
+        self.code, self.dense_backward = (x.check_memory(_CALLER) for x in (code, dense_backward))
+        self.backwards = Memo(functools.partial(_transposed, code, call.wanted), most=16)
+
+    @classmethod
+    def of(cls, call: _CheckedVjp, program: Program) -> "_WholePasses":
+        backward = transposed(program, call.wanted, call.network.output)
+        kept = {source for step in backward.steps for source in step.sources}
+        needed = [i for i in call.factors if i in kept]
+        return cls(call, Executable(program, kept), Executable(backward), needed)
+
+    def resized(self, sizes: Shape) -> "_WholePasses":
+        codes = self.code.resized(sizes), self.dense_backward.resized(sizes)
+        return _WholePasses(self.call.resized(sizes), *codes, self.needed)
 
     def forward(self, operands: list[Any]) -> tuple[np.ndarray, list[Any]]:
         values = self.code.run(_CALLER, operands)
@@ -190,8 +214,8 @@ class _WholePasses:
         return code.compute(_CALLER, values)
 
 
-def _transposed(program: Program, wanted: Sequence[int], dy_labels: Labels) -> Executable:
-    return Executable(transposed(program, wanted, dy_labels)).check_memory(_CALLER)
+def _transposed(code: Executable, wanted: Sequence[int], dy_labels: Labels) -> Executable:
+    return Executable(transposed(code.program, wanted, dy_labels)).check_memory(_CALLER)
 
 
 class _SlicedPasses:
@@ -225,7 +249,7 @@ def _plan(call: _CheckedVjp, operands: Sequence[np.ndarray]) -> _WholePasses | _
     orders = [*map(memory_order, network.inputs, operands), network.output]
     program = lower(network, call.path, call.dtypes, call.dtype, orders)
     program = within(_CALLER, program, call.limit)
-    return (_SlicedPasses if program.slices else _WholePasses)(call, program)
+    return (_SlicedPasses if program.slices else _WholePasses.of)(call, program)
 
 
 def _pull_back(
