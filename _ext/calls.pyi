@@ -212,6 +212,7 @@ class ProgramRecipe(Recipe):
         link: Callable[[str, list[Any], Any, Any], None] | None = None,
     ) -> None: ...
     code: Executable
+    in_slabs: Executable | None
 
 def has_large_intermediate(code: Executable) -> bool: ...
 

@@ -15,7 +15,7 @@ import time
 
 import numpy as np
 
-from tensorops._ext.core import STRATEGIES, cache_in_use
+from tensorops._ext.core import STRATEGIES, cache_in_use, get_threads
 
 cimport cython
 cimport numpy as cnp
@@ -63,6 +63,7 @@ include "calls/einsum/workspace.pxi"
 include "calls/einsum/executable.pxi"
 include "calls/einsum/box.pxi"
 include "calls/einsum/execution.pxi"
+include "calls/einsum/side_by_side.pxi"
 include "calls/einsum/recipes.pxi"
 include "calls/einsum/cache.pxi"
 include "calls/einsum/patterns.pxi"

@@ -168,6 +168,23 @@ cdef struct Blocks:
     Note* notes                 # NULL, or one for each row and then for the scaling of each output
 
 
+# One update of a `Chain`, and how the addresses of its arrays move, in bytes.
+cdef struct Link:
+    Job job
+    Py_ssize_t per_slab[3]
+    Py_ssize_t per_task[3]  # for a sum over the slabs, of which each task makes its own
+    bint is_local[3]        # each thread has its own
+
+
+# Updates to run in order on each of many slabs. A task is a fixed stretch of slabs.
+cdef struct Chain:
+    Link* links  # `count` that are planned for the first slab, and as many for the last
+    int count
+    Py_ssize_t slabs, tasks
+    const char* local_start  # where the local arrays lay when the links were planned
+    Py_ssize_t local_bytes
+
+
 # The caller of `run_job` is asked this between tiles, ten times a second.
 ctypedef bint (*Interrupted)() noexcept nogil
 
@@ -223,6 +240,11 @@ cdef Status check_rows(const Blocks* blocks, Fault* fault) noexcept nogil
 cdef Status plan_batch(const Blocks* blocks, Batch** made, Fault* fault) noexcept nogil
 cdef Status run_batch(Batch* batch, Interrupted interrupted, Fault* fault) noexcept nogil
 cdef void end_batch(Batch* batch) noexcept nogil
+
+# `end_job` follows every `plan_link`, whatever fails.
+cdef Status plan_link(Update* update, Link* link, Fault* fault) noexcept nogil
+cdef bint can_move(const Link* link) noexcept nogil
+cdef Status run_chain(const Chain* chain, Interrupted interrupted, Fault* fault) noexcept nogil
 
 # Call `each` for every index below `count`, on any threads. `seconds` estimates the whole, on one.
 ctypedef void (*Chore)(void* context, Py_ssize_t index) noexcept nogil

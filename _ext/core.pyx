@@ -43,6 +43,7 @@ include "core/cache.pxi"
 include "core/thread.pxi"
 include "core/job.pxi"
 include "core/blocks/batch.pxi"
+include "core/chain.pxi"
 include "core/control.pxi"
 
 include "core/api/descriptors.pxi"

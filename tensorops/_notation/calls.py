@@ -119,7 +119,8 @@ class CheckedCall:
         """The same, or one that keeps its large intermediates in cache."""
         if not calls.has_large_intermediate(code):
             return code
-        program = in_slabs(code.program, dict(enumerate(self.orders())), core.cache_in_use())
+        orders, threads = dict(enumerate(self.orders())), core.get_threads()
+        program = in_slabs(code.program, orders, threads, core.cache_in_use() // threads)
         return calls.Executable(program, fortran=self.fortran)
 
     def stage(self, program: Program, dtype: np.dtype) -> np.dtype | None:
@@ -161,9 +162,9 @@ def plan_call(
         program = program.with_result_dtype(stage)
     code = calls.Executable(program, fortran=checked.fortran).check_memory(checked.caller)
     link = SlicedLink(program) if program.slices else None
-    recipe = calls.ProgramRecipe(checked.in_slabs(code), checked.casts(dtype), stage, dtype, link)
+    recipe = calls.ProgramRecipe(code, checked.casts(dtype), stage, dtype, link)
     if calls.has_large_intermediate(code):
-        recipe.cache_bytes = core.cache_in_use()
+        recipe.in_slabs, recipe.cache_bytes = checked.in_slabs(code), core.cache_in_use()
     return recipe, None if program.slices or recipe.cache_bytes else variants
 
 

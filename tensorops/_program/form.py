@@ -83,6 +83,7 @@ class Program(NamedTuple):
     slices: tuple[tuple[int, int], ...] = ()  # a label, and how many of its indices to take at once
     real_part: bool = False  # a real target takes the real part of a complex product
     loop: tuple[int, int | None] = (0, None)  # from and to which step it runs once for each slice
+    side_by_side: bool = False  # each thread may run a slice of its own
 
     def shape(self, value: int) -> Shape:
         return tuple([self.sizes[label] for label in self.labels[value]])

@@ -12,12 +12,15 @@ import numpy as np
 
 from tensorops._program.form import Labels, Mode, Program, Step
 
-_SLAB_SHARE = 0.5  # of the caches, for the largest intermediate
-_WIDEST_SLAB = 16  # times that, where one index of the label is too much already
-_FEWEST_SLABS = 4
-_SHORTEST_RUN = 1 / 256  # of a slab's bytes, up to a page: shorter ones defeat the prefetcher
+_SLAB_SHARE = 0.5  # of a core's cache, for a slab of the largest intermediate
+_WIDEST_SLAB = 16  # times that, where narrower ones will not do
+_FEWEST_SLABS = 4  # for each thread, so that they finish at about the same time
+_LEAST_BYTES = 8  # in slabs, of an intermediate that is worth cutting
+_SHORTEST_RUN = 1 / 128  # of a slab's bytes, up to a page: shorter ones defeat the prefetcher
 _PAGE_BYTES = 4096
+_WHOLE_VECTORS = 16  # elements
 _MOST_REREAD = 1 / 4  # of the bytes that a step touches, in values that every slab goes through
+_LEAST_SAVED = 1 / 8  # of the bytes in a loop's values, to be worth cutting a sum into parts
 
 
 class _Loop(NamedTuple):
@@ -25,24 +28,29 @@ class _Loop(NamedTuple):
     width: int
     steps: list[int]  # their positions; all but the last make values that the loop uses up
     saved_bytes: int
+    is_sum: bool  # over the slabs, in the last step
 
 
-def in_slabs(program: Program, orders: Mapping[int, Labels], cache_bytes: int) -> Program:
+def in_slabs(
+    program: Program, orders: Mapping[int, Labels], threads: int, cache_bytes: int
+) -> Program:
     """With a loop around its largest intermediate, if that pays. Its steps must form a tree.
 
-    `orders` has the labels, slowest first, of the values that are not in C order.
+    `orders` has the labels, slowest first, of the values that are not in C order. `cache_bytes` is
+    the size of one core's own cache.
     """
     if program.slices or any(dtype.hasobject for dtype in program.dtypes):  # they may raise
         return program
     tree = _Tree(program, orders, _SLAB_SHARE * cache_bytes)
     largest = max(program.intermediates(), key=tree.nbytes.__getitem__)
-    if tree.nbytes[largest] < _FEWEST_SLABS * tree.slab_bytes:
+    if tree.nbytes[largest] < _LEAST_BYTES * tree.slab_bytes:
         return program
-    loops = [loop for label in program.labels[largest] if (loop := tree.loop(largest, label))]
+    fewest = _FEWEST_SLABS * threads
+    loops = [loop for x in program.labels[largest] if (loop := tree.loop(largest, x, fewest))]
     if not loops:
         return program
     # Of equal ones, the first has the label that is slowest in memory.
-    return _with_loop(program, max(loops, key=lambda loop: loop.saved_bytes))
+    return _with_loop(program, max(loops, key=lambda loop: (loop.saved_bytes, not loop.is_sum)))
 
 
 class _Tree:
@@ -55,24 +63,35 @@ class _Tree:
         self.maker = {step.target: at for at, step in enumerate(program.steps)}
         self.reader = {x: at for at, step in enumerate(program.steps) for x in step.sources}
 
-    def loop(self, value: int, label: int) -> _Loop | None:
+    def loop(self, value: int, label: int, fewest: int) -> _Loop | None:
+        """In the narrowest slabs that suit the steps which make and read this value."""
+        size, nbytes = self.program.sizes[label], self.nbytes[value]
+        count = min(size, max(math.ceil(nbytes / self.slab_bytes), fewest))
+        while count >= fewest and nbytes / count <= _WIDEST_SLAB * self.slab_bytes:
+            width = size // count
+            width -= width % _WHOLE_VECTORS if width > 4 * _WHOLE_VECTORS else 0
+            if self._can_be_local(value, label, width):
+                return self._grown(value, label, width)
+            count //= 2
+        return None
+
+    def _grown(self, value: int, label: int, width: int) -> _Loop | None:
         """All the steps that hang together with this value through large ones that have `label`."""
-        size = self.program.sizes[label]
-        count = min(size, math.ceil(self.nbytes[value] / self.slab_bytes))
-        if count < _FEWEST_SLABS or self.nbytes[value] / count > _WIDEST_SLAB * self.slab_bytes:
-            return None
-        width = size // count  # so that a last, short slab is very short
         steps: set[int] = set()
-        inner, waiting = set(), [value]
+        inner, seen, waiting = set(), set(), [value]
         while waiting:
             value = waiting.pop()
+            seen.add(value)
             if value not in inner and self._can_be_local(value, label, width):
                 inner.add(value)
                 for at in {self.maker[value], self.reader[value]} - steps:
                     steps.add(at)
                     waiting += (*self.program.steps[at].sources, self.program.steps[at].target)
         saved = sum(self.nbytes[value] for value in inner)
-        return _Loop(label, width, sorted(steps), saved) if steps else None
+        is_sum = label not in self.program.labels[self.program.steps[max(steps)].target]
+        if is_sum and saved < _LEAST_SAVED * sum(self.nbytes[value] for value in seen):
+            return None
+        return _Loop(label, width, sorted(steps), saved, is_sum)
 
     def _can_be_local(self, value: int, label: int, width: int) -> bool:
         return (
@@ -123,7 +142,7 @@ def _with_loop(program: Program, loop: _Loop) -> Program:
     before = [step for at, step in enumerate(program.steps[:last]) if at not in inside]
     steps, after = [program.steps[at] for at in loop.steps], program.steps[last + 1 :]
     labels, dtypes, root = program.labels, program.dtypes, steps[-1]
-    if loop.label not in labels[root.target]:
+    if loop.is_sum:
         # Add up the slabs' parts in double precision, and write the target only at the end.
         part, total = len(labels), len(labels) + 1
         present = {label for source in root.sources for label in labels[source]}
@@ -138,4 +157,5 @@ def _with_loop(program: Program, loop: _Loop) -> Program:
         steps=(*before, *steps, *after),
         slices=((loop.label, loop.width),),
         loop=(len(before), len(before) + len(steps)),
+        side_by_side=True,
     )

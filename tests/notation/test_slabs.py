@@ -161,11 +161,47 @@ def test_there_is_no_full_intermediate(spec):
 
 
 def test_slabs_follow_the_number_of_threads():
-    x = np.ones(100_000)
+    x = np.ones((8, 8, 8, 8, 8))
+
+    def peak():
+        return peak_bytes(lambda: to.einsum("abcde,abcde,abcde->", x, x, x))
+
     with engine_settings(cache=8192, threads=1):
-        assert peak_bytes(lambda: to.einsum("e,e,e->", x, x, x)) < 40_000
-        to.set_num_threads(32)
-        assert 100_000 < peak_bytes(lambda: to.einsum("e,e,e->", x, x, x)) < 200_000
+        assert peak() < x.nbytes / 2
+        to.set_num_threads(8)  # more than any label could keep busy
+        assert peak() > x.nbytes
+
+
+@pytest.mark.usefixtures("tiny_cache")
+def test_operands_that_are_one_array_only_in_the_first_slab():
+    x = np.random.default_rng(0).integers(-3, 4, (4096, 2, 1)).astype(float)
+    for rows in range(2, 9):
+        operands = x[..., 0], x[:rows, :, 0], np.ones((4096, rows))
+        options = {"optimize": [(0, 1), (0, 1)]}
+        expected = np.einsum("ek,fk,ef->e", *operands)
+        assert_array_equal(to.einsum("ek,fk,ef->e", *operands, **options), expected)
+
+
+@pytest.mark.usefixtures("tiny_cache")
+def test_a_profile_counts_all_the_slabs():
+    operands = draw("ei,ei,ei->e")
+    with to.profile() as found:
+        to.einsum("ei,ei,ei->e", *operands)
+    assert [row.calls for row in found.rows] == [1, 1]
+    assert sum(row.flops for row in found.rows) == 3 * operands[0].size
+
+
+@pytest.mark.usefixtures("tiny_cache")
+def test_a_tape_hears_of_a_write_in_slabs():
+    a, b, c = draw("e,e,e->e")
+    expected = c.copy()
+
+    def f(x):
+        y = np.vdot(x, c)
+        to.einsum("e,e,e->e", a, b, b, out=c)
+        return y
+
+    assert_array_equal(to.grad(f)(np.ones(len(a))), expected)
 
 
 @pytest.mark.usefixtures("tiny_cache")

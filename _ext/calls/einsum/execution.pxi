@@ -114,7 +114,6 @@ cdef class Execution:
         return 0
 
     cdef int run_slices(self) except -1:
-        cdef Box box = Box(self.code)
         cdef set read = self.whole_values(IN_A) | self.whole_values(IN_B)
         cdef set written = self.whole_values(OUT)
         cdef set outs = {value for value in written if value < self.code.given}
@@ -125,18 +124,26 @@ cdef class Execution:
         cdef dict whole = {value: self.values[value] for value in read | written}
         for out in outs:
             for value in read:
-                if not self.is_read_before_written(value, out, box):
+                if not self.is_read_before_written(value, out):
                     whole[value] = apart_from(whole[value], whole[out])
+        if not (
+            self.code.form.side_by_side and self.level is None
+            and SideBySide(self, whole).run(written)
+        ):
+            self.run_in_turn(whole, outs)
+        for value in read:
+            if value >= self.code.given:
+                self.values[value] = None
+        return 0
+
+    cdef int run_in_turn(self, dict whole, set outs) except -1:
+        cdef Box box = Box(self.code)
         if self.level is None:
             self.rehearse(whole, outs)
         while True:
             self.run_steps(self.parts(whole, box), self.code.loop_start, self.code.loop_stop, box)
             if not box.advance():
-                break
-        for value in read:
-            if value >= self.code.given:
-                self.values[value] = None
-        return 0
+                return 0
 
     cdef set whole_values(self, int which):
         """The values that the loop's steps have in this place, other than the local ones."""
@@ -153,7 +160,7 @@ cdef class Execution:
             parts[value] = box.cut(operand, &self.code.storage[<int>value])
         return parts
 
-    cdef bint is_read_before_written(self, int source, int out, Box box) except -1:
+    cdef bint is_read_before_written(self, int source, int out) except -1:
         """Whether the source is `out` itself, and each slice has a part of it to itself."""
         labels = self.code.form.labels
         return (

@@ -53,6 +53,7 @@ cdef class ProgramRecipe(Recipe):
     """A program with one result, and the conversions that the engine refuses to make."""
 
     cdef readonly Executable code
+    cdef public Executable in_slabs  # if set, it serves plain arrays; a tape keeps all anyway
     cdef dict casts    # the dtypes to round some operands to first, as NumPy does for `dtype=`
     cdef object stage  # the dtype to compute in, if the result must be converted afterwards
     cdef object dtype  # of a new result
@@ -88,9 +89,12 @@ cdef class ProgramRecipe(Recipe):
         return out
 
     cdef object run_code(self, str caller, list operands, out, alpha, beta, Arenas workspace):
+        cdef Executable code = self.code
         if out is not None:
             operands.append(out)
-        return self.code.run(caller, operands, alpha, beta, workspace)[self.code.results[0]]
+        if self.in_slabs is not None and level_of((*operands, alpha, beta)) is None:
+            code = self.in_slabs
+        return code.run(caller, operands, alpha, beta, workspace)[code.results[0]]
 
     cdef object run_linked(self, str caller, list operands, out, alpha, beta, Arenas workspace):
         """Compute the product where no transform sees it, and then add it to `out`."""

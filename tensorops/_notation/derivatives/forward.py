@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorops._ext.calls import CallCache, Executable, Patterns, as_operand, as_operands, freeze, layout_key
+from tensorops._ext.calls import (
+    CallCache,
+    Executable,
+    Patterns,
+    as_operand,
+    as_operands,
+    freeze,
+    layout_key,
+)
 from tensorops._notation.calls import Variants, choose_path, path_finder
 from tensorops._notation.derivatives import arguments
 from tensorops._notation.dtypes import promote
