@@ -25,6 +25,7 @@ cdef class Buffer:
     cdef bint borrowed  # an inner transform's argument, which this level takes for a constant
     cdef bint has_gaps  # some of its cotangent may be zero because nothing uses it
     cdef Py_ssize_t birth  # its number, if a checkpointed function made it
+    cdef object squares    # of its elements, until it is written; see `note_squares`
     cdef object __weakref__
 
     cdef int describe(self, cnp.ndarray data) except -1:

@@ -22,11 +22,14 @@ cdef class Tracker(Level):
     cdef type value_type
     cdef bint check
     cdef bint is_replaying  # the arguments' checks were made in a checkpoint's first run
+    cdef bint is_aside      # see `run_aside`
     cdef list arguments
     cdef Claims claims
 
     def __cinit__(self, str caller, type value_type, bint check):
         self.caller, self.value_type, self.below = caller, value_type, innermost_level()
+        if self.below is not None and (<Tracker>self.below).is_aside:
+            self.below = None
         self.depth = 0 if self.below is None else self.below.depth + 1
         self.check, self.arguments, self.claims = check, [], Claims(caller)
 
@@ -141,6 +144,7 @@ cdef class Tracker(Level):
                 C._array, replaces_all, reads and buffer.active, differentiated
             )
         buffer.active = differentiated or (buffer.active and not replaces_all)
+        buffer.squares = None
         return 0
 
     cdef inline int end_write(self, Value C) except -1:
@@ -196,6 +200,32 @@ def note_use(Tracker level, operand) -> None:
     while level is not None:
         level.note_use(operand)
         operand, level = level.unwrap(operand), level.below
+
+
+def run_aside(function):
+    """Call code that sees only plain arrays. A transform that it starts is an outermost one."""
+    cdef Tracker level = innermost_level()
+    cdef bint was_aside = level.is_aside
+    level.is_aside = True
+    try:
+        return function()
+    finally:
+        level.is_aside = was_aside
+
+
+def note_squares(Value lengths not None, Value squares not None) -> None:
+    """Give a new array's squares, formed in a way that is smooth where `lengths` is not."""
+    cdef Slot slot = <Slot>lengths.slot
+    slot.buffer.squares = slot.buffer.allocate(lengths.level)
+    copy_into("square", slot.within(slot.buffer.squares), squares)
+
+
+def noted_squares(operand):
+    """What `note_squares` gave for these elements, or None."""
+    if not isinstance(operand, Value):
+        return None
+    cdef Slot slot = <Slot>(<Value>operand).slot
+    return None if slot.buffer.squares is None else slot.within(slot.buffer.squares)
 
 
 def untracked_view(Value value not None):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorops._autodiff.matrices import MATRICES, as_matrix
 from tensorops._autodiff.trees import find_leaves, map_leaves
-from tensorops._ext.calls import Value, array_of, as_input, level_of, private_copy, view_of
+from tensorops._ext.calls import Value, array_of, as_input, hooks, level_of, private_copy, view_of
 from tensorops._ext.tape import Tracker, is_active
 
 SCALARS = (numbers.Number, np.generic)
@@ -96,9 +96,9 @@ def lowered(level: Tracker, tree: Any) -> Any:
     return map_leaves(lambda _, leaf: level.lower(leaf), "", tree)
 
 
-def settled(level: Tracker, given: Any, tree: Any) -> Any:
+def settled(given: Any, tree: Any) -> Any:
     """Inside another transform, results stay plain if nothing that it tracks went into them."""
-    if level.below is None or tracked_leaves(given):
+    if hooks.level is None or tracked_leaves(given):
         return tree
     return map_leaves(_plain_if_constant, "", tree)
 

@@ -21,7 +21,7 @@ from tensorops._ext.calls import (
     new_buffer,
     overlaps,
 )
-from tensorops._ext.tape import apply_rule, checksum, is_active, write_by_rule
+from tensorops._ext.tape import apply_rule, checksum, is_active, run_aside, write_by_rule
 
 _ONE_DERIVATIVE = (
     "has one reverse derivative only. For jvp or a higher order, write it with NumPy or tensorops"
@@ -63,7 +63,7 @@ def custom_vjp(rule: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[
             return map_leaves(lambda _, x: _apart(x, inputs), "", returned)
         copies: list[tuple[Any, np.ndarray, int]] = []
         private = map_leaves(functools.partial(_private, copies), "", (inputs, options))
-        returned, pullback = _call(name, rule, *private)
+        returned, pullback = run_aside(lambda: _call(name, rule, *private))
         is_tuple = isinstance(returned, (tuple, list))
         outputs = [_adopt(level, name, x) for x in (returned if is_tuple else [returned])]
         user_rule = _UserRule(name, pullback, outputs, level.below is not None)

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
@@ -110,9 +111,10 @@ def vjp(
         seeded = [x for x, seed in zip(results, seeds, strict=True) if seed is not None]
         with turn:
             found = tape.backward(seeded, [x for x in seeds if x is not None], False, True)
-        return tuple(settled(tape, (args, dy), in_form(form, found)))
+        return tuple(settled((args, dy), in_form(form, found)))
 
-    return settled(tape, args, y), pullback
+    weakref.finalize(pullback, tape.close)  # a checkpoint and its tape refer to each other
+    return settled(args, y), pullback
 
 
 def _shapes(result: Any) -> Any:
@@ -202,4 +204,4 @@ def jvp(
         result = run(level, f, map_pairs(track_leaf, "jvp: tangents", args, tangents), {})
         level.finish(_results("jvp", result), False)
         dy = map_pairs(functools.partial(_tangent_of, level), "", result, None)
-    return settled(level, (args, tangents), (lowered(level, result), dy))
+    return settled((args, tangents), (lowered(level, result), dy))

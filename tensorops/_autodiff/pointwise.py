@@ -164,6 +164,6 @@ def with_rule(function: Any, rule: Rule) -> Callable[..., Any]:
     return apply
 
 
-def pointwise(ufunc: np.ufunc, *partials: Partial, pullbacks: Sequence[Partial] = ()) -> None:
+def pointwise(ufunc: np.ufunc, *partials: Partial) -> None:
     """Register a ufunc by its derivatives. See `Pointwise`."""
-    FUNCTIONS[ufunc] = with_rule(ufunc, Pointwise(ufunc.__name__, partials, pullbacks))
+    FUNCTIONS[ufunc] = with_rule(ufunc, Pointwise(ufunc.__name__, partials))

@@ -146,5 +146,5 @@ def autodiff(f: Callable[..., Any], *args: Any, check: bool = True) -> _Result:
             check_real_scalar("autodiff", result)
             value, found = pull_back_scalar(tape, result)
         grads = [as_scalar_if(True, g) for g, kept in zip(found, is_active, strict=True) if kept]
-        value, grads = settled(tape, (), (value, grads))
+        value, grads = settled((), (value, grads))
         return _Result(value, tuple(grads), tape.cached_bytes)

@@ -94,7 +94,7 @@ def _differentiate(
             check_real_scalar(caller, result)
             value, found = pull_back_scalar(tape, result)
         gradients = in_form(form, found)
-        return settled(tape, args, (value, aux, gradients[0] if is_single else tuple(gradients)))
+        return settled(args, (value, aux, gradients[0] if is_single else tuple(gradients)))
 
     return evaluate
 

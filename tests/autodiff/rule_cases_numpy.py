@@ -100,6 +100,7 @@ INDEXING = [
     "x[np.ix_([0, 0], [1, 1])] = x[1:, 1:].T; x", "r = x * x; x[[1], [2]] = 5; r",
     "i = np.array([0, 1]); x[i] = 2 * x[2]; i += 1; x",
     "r = np.zeros_like(x); r[M] = x[M]; M[...] = True; r", "x.T[::-1][M] = x[:1, 0] ** 2; x",
+    "i = np.array(1); r = x[[0, 1], i:]; i += 1; r",
     "x[0] = [x[1, 1], 2, x[0, 0]]; x", "x[[]] = 1; x", "x.real[M] = x.imag[M]; x",
 ]
 REDUCTIONS = [
@@ -115,6 +116,7 @@ REDUCTIONS = [
     "x.prod(1, complex, None, True, 2, M)", "x.max(0, initial=0.5, where=M)", "x[:0].prod(0)",
     "x[:0].min(0, initial=1)", "t.mean(2, complex)", "(x * M).prod(0)", "np.cumsum(t)",
     "t.cumsum(1)", "np.cumsum(x, -1, out=x)", "x[0, 0].cumsum()", "v.cumsum(dtype=complex)",
+    "i = np.array(1); r = t.cumsum(i); i += 1; r",
     "np.linalg.norm(t)", "np.linalg.norm(t, 'fro', (2, 0))", "np.linalg.norm(x * M[0], axis=0)",
     *(
         f"np.linalg.norm(v, {order}), np.linalg.norm(t, {order}, 1, True)"

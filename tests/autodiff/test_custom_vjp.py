@@ -78,6 +78,13 @@ def test_a_one_hot_gradient_and_a_tape_inside_a_pullback():
     assert_allclose(to.grad(lambda x: largest(x) + checkpointed(x))(x), np.exp(x) + (x == 3))
 
 
+def test_a_rule_may_take_its_pullback_from_vjp():
+    sine, x = to.custom_vjp(lambda x: to.vjp(np.sin, x)), np.array([0.5, 1.0])
+    for f in sine, to.checkpoint(sine):
+        assert_allclose(to.grad(lambda x, f=f: f(x).sum())(x), np.cos(x))
+    assert_allclose(to.grad(lambda w: w * to.grad(sine)(0.5))(2.0), np.cos(0.5))
+
+
 def test_a_pullback_that_changes_a_needed_value_is_caught():
     c = np.ones(2)
     spoil = to.custom_vjp(lambda x: (x, lambda dy: (c.fill(5) or dy,)))

@@ -327,3 +327,22 @@ def test_a_missing_attribute_is_missing_to_hasattr_too():
         return x.sum()
 
     to.grad(f)(np.ones(2))
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "abs(x) ** 2",
+        "np.square(np.abs(x.T)[::-1, 1:])",
+        "abs(x[0, 0]) ** 2.0",
+        "np.linalg.norm(x, axis=1) ** 2, np.linalg.norm(x[0], keepdims=True) ** 2",
+        "r = abs(x); r[0] = x[1].real; r ** 2",
+        "r = to.checkpoint(abs)(x); to.checkpoint(lambda: r.__ipow__(2))(); r",
+    ],
+)
+def test_the_square_of_a_length_has_its_second_derivative_at_zero(code, dtype):
+    rng, case = np.random.default_rng(0), Case(code)
+    (x,) = case.inputs(rng, [dtype])
+    x[0] = 0
+    check_derivatives(case, [x], rng)

@@ -2,6 +2,7 @@
 
 import collections
 import math
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -87,6 +88,13 @@ def test_a_pullback_recovers_from_an_error():
     with np.errstate(all="raise"), pytest.raises(FloatingPointError):
         pullback(np.ones(2))
     assert_array_equal(pullback(np.array([0.0, 1.0]))[0], [0, 1.25])
+
+
+def test_a_dropped_pullback_frees_its_tape_at_once():
+    x = np.ones(2)
+    alive, pullback = weakref.ref(x), vjp(to.checkpoint(np.sin), x)[1]
+    del x, pullback
+    assert alive() is None
 
 
 def test_a_pullback_can_be_differentiated():

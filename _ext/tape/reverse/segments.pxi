@@ -22,7 +22,7 @@ cdef class Segment(Record):
     cdef Tape tape
     cdef object function
     cdef Run first
-    cdef dict was_active  # for each older buffer that it touched
+    cdef dict states      # of each older buffer that it touched, as it found them
     cdef set outputs      # those of them that it wrote to
     cdef dict survivors   # the buffers that it made and handed on, by their order
     # During the first run.
@@ -34,7 +34,7 @@ cdef class Segment(Record):
 
     def __cinit__(self, Tape tape, function, Run first):
         self.tape, self.function, self.first = tape, function, first
-        self.was_active, self.outputs = {}, set()
+        self.states, self.outputs = {}, set()
         self.reads, self.writes, self.replaced = Places(), {}, set()
 
     cdef bint is_known(self, object primal, Buffer buffer) except -1:
@@ -50,7 +50,7 @@ cdef class Segment(Record):
         cdef Touched touched = place_of(Touched, view)
         touched.view, touched.is_plain, touched.buffer = view, is_plain, buffer
         if buffer is not None:
-            self.was_active.setdefault(buffer, buffer.active)
+            self.states.setdefault(buffer, (buffer.active, buffer.squares))
         return touched
 
     cdef int note_read(self, object primal, Buffer buffer) except -1:
@@ -104,7 +104,7 @@ cdef class Segment(Record):
         cdef Buffer buffer
         if not any([buffer.live for buffer in self.written()]):
             return False
-        for buffer in self.was_active:
+        for buffer in self.states:
             buffer.live = True
         return True
 
@@ -123,12 +123,12 @@ cdef class Segment(Record):
             if touched.saved.key is None  # it has moved to a copy
         ] + [(touched.view, touched.old) for touched in reversed(self.overwritten)]
         cdef list present = [(view, private_copy(view)) for view, _ in changes]
-        cdef dict is_active = swap_activity(self.was_active)
+        cdef dict present_states = swap_states(self.states)
         try:
             put_back(changes)
             self.pull_second_run()
         finally:
-            swap_activity(is_active)
+            swap_states(present_states)
             put_back(present)
         return True
 
@@ -152,11 +152,12 @@ cdef class Segment(Record):
         return pull_all(keeper, keeper.log)
 
 
-cdef dict swap_activity(dict flags):
+cdef dict swap_states(dict states):
     cdef Buffer buffer
     cdef dict previous = {}
-    for buffer, flag in flags.items():
-        previous[buffer], buffer.active = buffer.active, flag
+    for buffer, state in states.items():
+        previous[buffer] = buffer.active, buffer.squares
+        buffer.active, buffer.squares = state
     return previous
 
 

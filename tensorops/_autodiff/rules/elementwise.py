@@ -8,10 +8,10 @@ import numpy as np
 
 from tensorops._autodiff.pointwise import Pointwise, flat, pointwise, with_rule
 from tensorops._autodiff.registry import implements, read_data
-from tensorops._ext.calls import Value, array_of
+from tensorops._ext.calls import Value, array_of, link_elements
+from tensorops._ext.tape import note_squares, noted_squares
 
 pointwise(np.sqrt, lambda d, out: d / (2 * out))
-pointwise(np.square, lambda d, x: 2 * d * x)
 pointwise(np.reciprocal, lambda d, out: -d * out * out)
 pointwise(np.exp, lambda d, out: d * out)
 pointwise(np.expm1, lambda d, x: d * np.exp(x))
@@ -34,12 +34,55 @@ pointwise(
     lambda d, x, y: _over_squared_radius(d, y, x),
     lambda d, x, y: -_over_squared_radius(d, x, y),
 )
-pointwise(
+
+_absolute = with_rule(
     np.absolute,
-    lambda d, x: (d * np.sign(x).conjugate()).real,
-    pullbacks=[lambda d, x: d * np.sign(x)],
+    Pointwise(
+        "absolute", [lambda d, x: (d * np.sign(x).conjugate()).real], [lambda d, x: d * np.sign(x)]
+    ),
 )
-pointwise(np.power, lambda d, x, y: _in_base(d, x, y), lambda d, x, out: _in_exponent(d, x, out))
+_square = with_rule(np.square, Pointwise("square", [lambda d, x: 2 * d * x]))
+_power = with_rule(
+    np.power,
+    Pointwise(
+        "power", [lambda d, x, y: _in_base(d, x, y), lambda d, x, out: _in_exponent(d, x, out)]
+    ),
+)
+
+
+@implements(np.absolute)
+def absolute(x: Any) -> Any:
+    return with_smooth_square(_absolute(x), x, (), False)
+
+
+def with_smooth_square(lengths: Value, x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """`lengths` are those of `x` along `axes`. At 0 they have no derivative, but their squares do.
+
+    The chain rule would give |x|² a second derivative of 0 there. So where a higher order may be
+    taken, a square gets its derivatives from x·conj(x).
+    """
+    if isinstance(lengths._primal, Value) and not lengths._array.all():
+        with np.errstate(all="ignore"):
+            note_squares(lengths, (x * x.conjugate()).real.sum(axes, keepdims=keepdims))
+    return lengths
+
+
+@implements(np.square)
+def square(x: Any) -> Any:
+    return _square(x) if noted_squares(x) is None else _smooth_square(x)
+
+
+@implements(np.power)
+def power(x: Any, y: Any) -> Any:
+    if noted_squares(x) is not None and type(y) in (int, float) and y == 2:
+        return _smooth_square(x)
+    return _power(x, y)
+
+
+def _smooth_square(lengths: Value) -> Any:
+    result = flat(lengths, np.square(read_data(lengths)))
+    link_elements("square", result, noted_squares(lengths), None, 1, 0)
+    return result
 
 
 def over(x: Any, length: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorops._autodiff.pointwise import Pointwise, flat, wide
 from tensorops._autodiff.registry import Rule, implements, read_data, refuse
-from tensorops._autodiff.rules.elementwise import over
+from tensorops._autodiff.rules.elementwise import over, with_smooth_square
 from tensorops._autodiff.rules.reductions import Axes, reduced, reduced_axes, ties
 from tensorops._ext.calls import Memo, Value, array_of
 
@@ -30,7 +30,8 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
         return flat(x, np.linalg.norm(read_data(x), ord, axis, keepdims))
     is_plain = order == 2 and _is_in_range(kept, x._array, axes)
     rule = _length_rule(axes) if is_plain else _scaled_rule(order, axes)
-    return reduced(rule, x, kept, axes, keepdims)
+    result = reduced(rule, x, kept, axes, keepdims)
+    return with_smooth_square(result, x, axes, keepdims) if order == 2 else result
 
 
 def _is_in_range(lengths: np.ndarray, x: np.ndarray, axes: Axes) -> bool:

@@ -25,6 +25,9 @@ def read_index(index: Any) -> tuple[Index, bool]:
 
 def _read_item(item: Any) -> Any:
     """Arrays are copied, since the user may change theirs before the pullback reads it."""
+    if type(item) is slice:
+        bounds = item.start, item.stop, item.step
+        return slice(*[x if x is None else operator.index(x) for x in bounds])
     if type(item) in _BASIC:
         return item
     if isinstance(item, Value):

@@ -1,6 +1,7 @@
 """Sums, products and extremes along axes."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -210,6 +211,7 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     a = _converted("cumsum", a, dtype, out)
     if axis is None or not a.ndim:
         a, axis = a.reshape(-1), axis or 0
+    axis = operator.index(axis)  # a 0-d array could change before the pullback
     result = new_buffer(level_of((a,)), a._array.cumsum(axis))
 
     def forwards(d: Any) -> Any:
