@@ -1,5 +1,6 @@
 """Trade time for memory: run a function again in the backward pass instead of recording it."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -45,15 +46,25 @@ def checkpoint(f: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             return f(*args, **kwargs)
         if not tape.is_recording:  # the enclosing checkpoint will run it again
             return _call(tape, f, args, kwargs)
-        given, errors = with_new_branches((args, kwargs)), np.geterr()
-
-        def second_run() -> None:
-            with np.errstate(**errors):
-                _call(tape, f, *with_new_branches(given))
-
-        return tape.checkpoint(lambda: _first_run(tape, f, args, kwargs), second_run)
+        return _call_as_segment(tape, f, args, kwargs)
 
     return checkpointed
+
+
+def _call_as_segment(tape: Tape, f: Callable[..., Result], args: Any, kwargs: Any) -> Result:
+    """The second run gets the first's arguments and error state, and may fail as that did."""
+    given, error_state = with_new_branches((args, kwargs)), np.geterr()
+    raised: list[type[Exception]] = []
+
+    def second_run() -> None:
+        with np.errstate(**error_state), contextlib.suppress(*raised):
+            _call(tape, f, *with_new_branches(given))
+
+    try:
+        return tape.checkpoint(lambda: _first_run(tape, f, args, kwargs), second_run)
+    except Exception as error:  # the caller may catch it, and use what was written so far
+        raised.append(type(error))
+        raise
 
 
 def _call(tape: Tape, f: Callable[..., Result], args: Any, kwargs: Any) -> Result:

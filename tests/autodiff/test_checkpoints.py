@@ -168,10 +168,25 @@ def test_a_segment_runs_again_only_if_it_is_needed():
 def test_a_caught_exception_leaves_the_tape_usable():
     def f(x):
         with pytest.raises(ZeroDivisionError):
-            checkpoint(lambda x: (x * x, 1 / 0))(x)
+            checkpoint(lambda x: (x.__imul__(x), 1 / 0))(x)
         return x * x
 
-    assert grad(f)(3.0) == 6
+    assert grad(f)(np.array(3.0)) == 108
+
+
+def test_a_write_that_fails_in_a_second_run_does_not_spoil_the_pullback():
+    states = iter(["ignore", "raise", "ignore"])
+
+    @checkpoint
+    def step(x):
+        with np.errstate(all=next(states)):
+            x *= 1e300
+
+    x = np.array([1.0, 1e300])
+    _, pullback = to.vjp(lambda x: step(x) or x[0], x)
+    with pytest.raises(FloatingPointError):
+        pullback(1.0)
+    assert (pullback(1.0)[0].tolist(), x.tolist()) == ([1e300, 0], [1e300, np.inf])
 
 
 def test_constants_that_come_from_values_and_a_transform_inside():

@@ -268,13 +268,15 @@ cdef class Tape(Tracker):
             self.runs.pop()
 
     cdef Run run_again(self, function, Keeper keeper):
+        """Its writes are undone afterwards, so one that fails does not spoil a later pass."""
         cdef Run run = Run(self.births)
-        outer = self.keeper, self.is_replaying
+        outer = self.keeper, self.is_replaying, self.is_broken
         self.keeper, self.is_replaying = keeper, True
         try:
             self.run(lambda: self.call_as(run, function), (), {})
+            self.check_intact()
         finally:
-            self.keeper, self.is_replaying = outer
+            self.keeper, self.is_replaying, self.is_broken = outer
         return run
 
     def finish(self, results, bint seeded) -> None:
