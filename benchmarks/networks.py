@@ -82,7 +82,12 @@ def sweep_row(spec: str, count: int, rounds: int) -> Row:
     rng, labels = np.random.default_rng(0), sorted(set("".join(terms_of(spec))))
     sides = range(2, 2 + math.ceil((2 * count) ** (1 / len(labels))))
     shapes = rng.permutation(list(itertools.product(sides, repeat=len(labels))))[:count]
-    cases = [draw(rng, spec, dict(zip(labels, shape, strict=True))) for shape in shapes]
+    places = [[labels.index(label) for label in term] for term in terms_of(spec)]
+    pools = [rng.random(sides.stop ** len(at)) for at in places]  # so that memory stays small
+    cases = [
+        [x[: shape[at].prod()].reshape(shape[at]) for x, at in zip(pools, places, strict=True)]
+        for shape in shapes
+    ]
 
     def sweep(einsum: Callable[..., Any]) -> float:
         def run() -> None:

@@ -217,6 +217,8 @@ def path_finder(
     is_exact = len(given) <= MOST_UNCACHED and not any(dtype.hasobject for dtype in given)
     if is_default and is_exact and memory_limit is None:
         return functools.partial(search.exact_path, network.inputs, network.output)
+    if isinstance(optimize, list):
+        optimize = calls.freeze(optimize)  # its owner may change it
 
     def find(sizes: Shape) -> Path | None:
         resized = network._replace(sizes=sizes)

@@ -92,6 +92,14 @@ def test_larger_sizes_get_their_limit_and_their_refusal():
         outer_first(10**8, memory_limit=9)
 
 
+def test_a_path_may_be_changed_after_its_call():
+    path = [[1, 2], [0, 1]]
+    for size in (2, 3):
+        assert to.einsum("x,x,x", *np.ones((3, size)), optimize=path) == size
+        path, old = [[1, 2], [0, 1]], path
+        old[0][0] = 9
+
+
 def test_a_memo_is_bounded_and_has_no_cliff():
     misses = []
     memo = calls.Memo(misses.append, most=1024)
