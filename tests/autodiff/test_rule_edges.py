@@ -346,3 +346,16 @@ def test_the_square_of_a_length_has_its_second_derivative_at_zero(code, dtype):
     (x,) = case.inputs(rng, [dtype])
     x[0] = 0
     check_derivatives(case, [x], rng)
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "expected"),
+    [
+        (lambda x: x**-1 * 1e-30, 1e-25, -1e20),
+        (lambda x: x**-1.0 * 1e30, 1e25, -1e-20),
+        (lambda x: np.arctan(x) * 1e30, -1e20, 1e-10),
+        (np.arctan, np.inf, 0),
+    ],
+)
+def test_a_slope_may_be_out_of_range_where_the_gradient_is_not(f, x, expected):
+    assert_allclose(to.grad(f)(np.float32(x)), expected, rtol=1e-6)

@@ -27,7 +27,7 @@ pointwise(np.cosh, lambda d, x: d * np.sinh(x))
 pointwise(np.tanh, lambda d, x: d * _sech_squared(x))
 pointwise(np.arcsin, lambda d, x: d / _cos_of_arcsin(x))
 pointwise(np.arccos, lambda d, x: -d / _cos_of_arcsin(x))
-pointwise(np.arctan, lambda d, x: d / (1 + x * x))
+pointwise(np.arctan, lambda d, x: _over_one_plus_square(d, x))
 pointwise(np.hypot, lambda d, x, out: d * over(x, out), lambda d, y, out: d * over(y, out))
 pointwise(
     np.arctan2,
@@ -101,6 +101,15 @@ def _cos_of_arcsin(x: Any) -> Any:
     return np.sqrt(-(x - 1)) * np.sqrt(-(-x - 1))
 
 
+def _over_one_plus_square(d: Any, x: Any) -> Any:
+    """d / (1 + x²), where x² may overflow."""
+    size = np.abs(array_of(x))
+    if size.max(initial=0) < np.sqrt(np.finfo(size.dtype).max) / 2:
+        return d / (1 + x * x)
+    unit = np.where(np.isfinite(size) & (size > 1), size, 1)
+    return d / unit / (np.square(1 / unit) + np.square(x / unit)) / unit
+
+
 def _over_squared_radius(d: Any, x: Any, y: Any) -> Any:
     radius = np.hypot(x, y)
     return over(d * over(x, radius), radius)
@@ -109,6 +118,8 @@ def _over_squared_radius(d: Any, x: Any, y: Any) -> Any:
 def _in_base(d: Any, x: Any, y: Any) -> Any:
     if type(y) in (int, float) and y == 2:
         return 2 * d * x
+    if type(y) in (int, float) and y < 0:
+        return d * y * x**y / x  # the slope alone leaves the range long before the value does
     # An exponent of 0 must give 0 and not 0·∞. But a tracked one needs the slope beside 0 as well.
     is_lowered = (y != 0) | (x != 0) if isinstance(y, Value) else y != 0
     slope = y * x ** (y - d.real.dtype.type(1) * is_lowered)
