@@ -127,7 +127,7 @@ def slab_row(spec: str, elements: int, rounds: int) -> Row:
         "einsum": spec,
         "e": f"{sizes['e']:,}",
         "ours": duration(ours),
-        "intermediates": spell_bytes(extra),
+        "extra arrays": spell_bytes(extra),
         "to NumPy's loop": times(loop / ours),
         "to opt_einsum": times(pairs / ours),
     }
