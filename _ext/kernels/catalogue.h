@@ -45,7 +45,7 @@ typedef struct {
       .run = ABC_BITS, .rereads = true, .long_run = 2048)                                          \
     /* It serves "matrix" where that has one row or one term, and so nothing to keep in a block. */\
     f(BROADCAST, lanes, (ELEMENT_TIMES_B, KERNEL_ARGUMENTS), .multiplies = true, .sums = true,     \
-      .run = BC_BITS)                                                                              \
+      .run = BC_BITS, .long_run = 2048)                                                            \
     f(DOT, dot, (true, KERNEL_ARGUMENTS), "dot", .multiplies = true, .sums = true, .run = AB_BITS, \
       .most_terms = 32768, .long_run = 8192)                                                       \
     f(SCALAR, scalar, (true, KERNEL_ARGUMENTS), "scalar", .multiplies = true, .sums = true)

@@ -25,7 +25,7 @@ cdef class SingleStep:
         )
 
     cdef bint fits(self, cnp.ndarray A, cnp.ndarray B, cnp.ndarray C) noexcept:
-        """Whether the arrays have BLAS types and match exactly, which leaves nothing to decide."""
+        """Whether the arrays are BLAS types or integers and match, which leaves nothing to decide."""
         cdef cnp.npy_intp sizes[MAX_LABELS]
         cdef const Labels* labels = self.signature.labels
         cdef int i
@@ -49,7 +49,7 @@ cdef inline bint matches(cnp.ndarray value, const Labels* labels, cnp.npy_intp* 
             sizes[labels.at[i]] = cnp.PyArray_DIM(value, i)
         elif sizes[labels.at[i]] != cnp.PyArray_DIM(value, i):
             return False
-    return cnp.PyArray_TYPE(value) in (
+    return cnp.PyArray_ISINTEGER(value) or cnp.PyArray_TYPE(value) in (
         cnp.NPY_DOUBLE, cnp.NPY_CDOUBLE, cnp.NPY_FLOAT, cnp.NPY_CFLOAT
     )
 

@@ -170,7 +170,7 @@ cdef double stage_time(const Draft* draft, const Stages* stages, int stage) noex
             return 0
         return visits(draft, stage) * share_of_full(draft, stage) * kernel_time(draft, nest)
     cdef double calls = tiles_in(draft, ALL_GROUPS) * share_of_full(draft, MAIN)
-    calls *= 0.6 if nest.kind == BLAS and draft.survey.is_symmetric else computed_share(draft)
+    calls *= computed_share(draft)
     if nest.kind == BLAS:
         calls *= nest.steps[OUTER_LOOP] * nest.steps[SUM_LOOP]
         return calls * gemm_time(draft, &stages.gemm)
@@ -186,13 +186,16 @@ cdef double memory_time(const Draft* draft, const Stages* stages, int which) noe
     # An array that fits in the private cache comes from afar once, however it is cut into runs.
     cdef double far = max(0.0, 1 - w.shared_cache * cache / total) * (survey.bytes[which] > cache)
     cdef double byte = w.near_byte + far * w.far_byte, run = 0
-    if which == OUT and stages.nests[writing_stage(draft)].kind == STREAM_RUNS:
-        return tiles * runs.count * (runs.bytes * w.streamed_byte + w.streamed_ends)
+    cdef const Nest* writer = &stages.nests[writing_stage(draft)]
+    if which == OUT and writer.kind == STREAM_RUNS:
+        return tiles * writer.steps[OUTER_LOOP] * writer.steps[ROW_LOOP] * (
+            writer.run * item_bytes(survey.dtype[OUT]) * w.streamed_byte + w.streamed_ends
+        )
     if total < cache or survey.bytes[which] < 0.1 * cache:
         return 0
     if which == OUT:
         byte *= 1 + w.write
-    if not looks_ahead(draft, which, runs) and not TRAITS[draft.strategy.method].overlapped:
+    if not (looks_ahead(draft, stages, which, runs) or TRAITS[draft.strategy.method].overlapped):
         run = w.unfetched_run
     return tiles * (bytes_in_cache(runs) * byte + runs.count * run)
 

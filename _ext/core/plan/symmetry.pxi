@@ -57,8 +57,13 @@ cdef void keep_square(Draft* draft) noexcept nogil:
 
 
 cdef double computed_share(const Draft* draft) noexcept nogil:
-    """Of the tiles."""
-    return 0.5 + 0.5 / tile_count(draft, draft.survey.row) if draft.survey.is_symmetric else 1
+    """Of the products. Blocks on the diagonal are computed whole: our tiles, or those of BLAS."""
+    cdef const Survey* survey = draft.survey
+    if not survey.is_symmetric:
+        return 1
+    if draft.strategy.method == BLAS:
+        return min(0.5 + 16.0 / survey.axes[survey.row].extent, 1.0)
+    return 0.5 + 0.5 / tile_count(draft, survey.row)
 
 
 # A tile on the diagonal, in C's buffer. Strides are in bytes.

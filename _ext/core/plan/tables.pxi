@@ -152,7 +152,7 @@ cdef Py_ssize_t lines_in_run(
 cdef Py_ssize_t fetched_lines(const Draft* draft, const Stages* stages, int which) noexcept nogil:
     """The length of an array's region, made even."""
     cdef Runs runs = runs_of(draft.survey, stages.extent, which)
-    if tiles_in(draft, ALL_GROUPS) == 1 or not looks_ahead(draft, which, runs):
+    if tiles_in(draft, ALL_GROUPS) == 1 or not looks_ahead(draft, stages, which, runs):
         return 0
     cdef Py_ssize_t step = line_step(draft, stages, which, runs)
     cdef Py_ssize_t lines = runs.count * lines_in_run(draft, which, runs, step)

@@ -90,12 +90,14 @@ cdef Py_ssize_t shared_run(const Draft* draft) noexcept nogil:
     return draft.tile[order[OUT].at[0]] * item_bytes(draft.survey.dtype[OUT])
 
 
-cdef bint looks_ahead(const Draft* draft, int which, Runs runs) noexcept nogil:
+cdef bint looks_ahead(
+    const Draft* draft, const Stages* stages, int which, Runs runs
+) noexcept nogil:
     """Whether the array's next tile is to be fetched during the present one."""
     cdef const Survey* survey = draft.survey
     cdef double cache = survey.machine.cache_bytes
     cdef int method = draft.strategy.method
-    cdef const Traits* traits = &TRAITS[method]
+    cdef const Traits* traits = &TRAITS[stages.nests[MAIN].kind]
     if touched_bytes(survey) < traits.overlapped * cache:
         return False
     if traits.long_run and runs.bytes >= traits.long_run and not draft.strategy.packed:
