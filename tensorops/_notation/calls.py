@@ -21,7 +21,7 @@ from tensorops._notation.paths import (
     read_optimize,
 )
 from tensorops._notation.subscripts import Subscripts, read_call, read_subscripts
-from tensorops._program import Labels, Program, Shape, in_slabs, intermediate_dtype, sliced
+from tensorops._program import Labels, Program, Shape, in_slabs, sliced, sum_dtype
 
 __all__ = ["Call", "plan_call", "read_call", "read_subscripts", "single_step"]  # for the hooks
 
@@ -126,9 +126,11 @@ class CheckedCall:
     def stage(self, program: Program, dtype: np.dtype) -> np.dtype | None:
         """The dtype of an array to compute in, if the result cannot go straight to its place."""
         target = dtype if self.out is None else self.out.dtype
-        if program.slices and (dtype in (np.float16, object) or target != dtype):
+        if program.slices:
             # Partial sums must not be rounded on the way, nor left in `out` by a failure.
-            return intermediate_dtype(dtype, [dtype])
+            wide = sum_dtype(dtype, program.partial_sums(program.results[0]))
+            if dtype.hasobject or not wide == dtype == target:
+                return wide
         # The engine promotes its inputs with its target, which need not give `dtype`.
         if np.can_cast(dtype, target, "equiv"):
             return None

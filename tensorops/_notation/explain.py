@@ -11,9 +11,9 @@ from opt_einsum import get_symbol
 from tensorops._ext import calls
 from tensorops._notation.calls import Call, CheckedCall
 from tensorops._notation.network import EllipsisAxis, Network
-from tensorops._notation.paths import MemoryLimit, Optimize, count_slices
+from tensorops._notation.paths import MemoryLimit, Optimize
 from tensorops._notation.subscripts import read_call, spell
-from tensorops._program import Labels, Program, Shape, Step
+from tensorops._program import Labels, Program, Shape, Step, count_slices
 
 _EXPLAIN = calls.Entry("explain", like_numpy=True)
 

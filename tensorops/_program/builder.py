@@ -7,6 +7,9 @@ import numpy as np
 
 from tensorops._program.form import Labels, Mode, Program, Step, replaced, unique
 
+# Each addition may lose half a unit in the last place, so these lose 3·10⁻⁵ at most.
+_MOST_SINGLE_SUMS = 512
+
 
 def intermediate_dtype(dtype: np.dtype, factors: Sequence[np.dtype]) -> np.dtype:
     """The dtype of a product of `factors`, on the way to a result computed in `dtype`."""
@@ -15,6 +18,13 @@ def intermediate_dtype(dtype: np.dtype, factors: Sequence[np.dtype]) -> np.dtype
     if dtype.kind == "c" and all(factor.kind != "c" for factor in factors):
         return np.finfo(dtype).dtype
     return dtype
+
+
+def sum_dtype(dtype: np.dtype, terms: int) -> np.dtype:
+    """The dtype in which to add up so many terms one by one, for a total of `dtype`."""
+    if dtype.char in "efF" and terms > _MOST_SINGLE_SUMS:
+        return np.promote_types(dtype, float)
+    return intermediate_dtype(dtype, [dtype])
 
 
 class Builder:

@@ -20,6 +20,10 @@ def replaced(items: Sequence[T], i: int, item: T) -> tuple[T, ...]:
     return (*items[:i], item, *items[i + 1 :])
 
 
+def count_slices(sizes: Sequence[int], slices: Iterable[tuple[int, int]]) -> int:
+    return math.prod(-(-sizes[label] // width) for label, width in slices)
+
+
 class Signature(NamedTuple):
     """The labels of y[output] = Σ Π op(x[term]). Output labels may repeat, or be in no input."""
 
@@ -106,6 +110,11 @@ class Program(NamedTuple):
             value: math.prod([sizes[value in local][label] for label in self.labels[value]])
             for value in sorted(set(range(self.given, len(self.labels))).difference(results))
         }
+
+    def partial_sums(self, value: int) -> int:
+        """How many slices add to each element of a value that outlives them."""
+        lacking = [(x, width) for x, width in self.slices if x not in self.labels[value]]
+        return count_slices(self.sizes, lacking)
 
     def with_result_dtype(self, dtype: np.dtype) -> "Program":
         return self._replace(dtypes=replaced(self.dtypes, self.results[0], dtype))

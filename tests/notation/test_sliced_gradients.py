@@ -123,6 +123,34 @@ def test_a_half_precision_gradient_does_not_stall(gradients):
     assert gradients("ai,i,ai->", (x, w, x.copy()), 1, **options)[1] == 3000
 
 
+@pytest.mark.parametrize("dtype", "fF")
+def test_single_precision_does_not_drift_over_many_slices(dtype):
+    x, ones, w = np.full(10_000, 0.1, dtype), np.ones(10_000, dtype), np.ones((), dtype)
+    spec, options = "a,,a->", {"optimize": [(0, 1), (0, 1)], "memory_limit": 1}
+    y, pullback = to.einsum_vjp(spec, x, w, ones, **options)
+    found = [
+        y,
+        pullback(1)[1],
+        to.einsum(spec, x, w, ones, **options),
+        to.einsum(spec, x, w, ones, out=np.empty_like(w), **options),
+        *to.value_and_grad(lambda w: to.einsum(spec, x, w, ones, **options).real)(w),
+        *to.jvp(lambda w: to.einsum(spec, x, w, ones, **options), (w,), (w,)),
+    ]
+    assert_allclose(found, 1000, 1e-6)
+    assert {np.finfo(value.dtype).bits for value in found} == {32}
+
+
+@pytest.mark.parametrize(("alpha", "size"), [(1e45, 1e-16), (1e-50, 1e15)])
+def test_a_factor_outside_the_range_of_single_precision(alpha, size):
+    x = np.full((3, 3), size, "f")
+
+    def f(a):
+        return to.einsum("ij,jk,ki->", a, x, x, alpha=alpha, memory_limit=2)
+
+    assert_allclose(to.grad(f)(x), 3 * alpha * size**2, 1e-5)
+    assert_allclose(to.jvp(f, (x,), (x,)), 27 * alpha * size**3, 1e-5)
+
+
 @pytest.mark.parametrize("options", [{"optimize": PATH}, SLICED])
 @pytest.mark.parametrize("dy", [np.ones(5), to.OneElement(1.0, 2, 5)])
 def test_vjp_refuses_an_operand_that_has_changed(options, dy):

@@ -18,7 +18,7 @@ from tensorops._notation.lowering import lower, memory_order
 from tensorops._notation.network import bind
 from tensorops._notation.paths import MemoryLimit, Optimize
 from tensorops._notation.subscripts import Subscripts, read_call
-from tensorops._program import Labels, Program, Shape, intermediate_dtype, transposed, unique
+from tensorops._program import Labels, Program, Shape, sum_dtype, transposed, unique
 
 _CALLER = "einsum_vjp"
 
@@ -223,8 +223,8 @@ class _SlicedPasses:
 
     def __init__(self, call: _CheckedVjp, program: Program) -> None:
         self.call, self.distinct = call, unique(call.wanted)
-        program = program.with_result_dtype(intermediate_dtype(call.dtype, [call.dtype]))
-        self.code = Executable(program).check_memory(_CALLER)
+        wide = sum_dtype(call.dtype, program.partial_sums(program.results[0]))
+        self.code = Executable(program.with_result_dtype(wide)).check_memory(_CALLER)
         self.pullback = SlicedPullback(program, self.distinct)
         self.needed = self.pullback.needed
 

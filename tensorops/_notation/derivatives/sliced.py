@@ -8,7 +8,9 @@ import numpy as np
 from tensorops._ext import calls
 from tensorops._ext.calls import Executable, Memo
 from tensorops._ext.tape import apply_rule
-from tensorops._program import Labels, Program, intermediate_dtype, sliced_pullback, tangent
+from tensorops._program import Labels, Program, sliced_pullback, sum_dtype, tangent
+
+_MILD_FACTOR = 2.0**24
 
 
 class SlicedPullback:
@@ -19,19 +21,20 @@ class SlicedPullback:
         read = {source for step in backward.steps for source in step.sources}
         self.needed = sorted(read.intersection(range(backward.given - len(wanted) - 1)))
         self.code = Executable(backward)
+        self.terms = [backward.partial_sums(gradient) for gradient in backward.results]
 
     def add(self, caller: str, given: Sequence[Any], dy: Any, targets: Sequence[Any]) -> None:
         """Add each gradient to its target. Of `given`, only the `needed` are read."""
-        sums = [_wide_sum(target) for target in targets]
+        sums = [_wide_sum(*pair) for pair in zip(targets, self.terms, strict=True)]
         self.code.run(caller, [*given, dy, *sums])
         for target, total in zip(targets, sums, strict=True):
             if total is not target:
                 calls.accumulate(caller, target, total)
 
 
-def _wide_sum(target: Any) -> Any:
-    """Where to add up the slices: a sum of many terms would stall in half precision."""
-    wide = intermediate_dtype(target.dtype, [target.dtype])
+def _wide_sum(target: Any, terms: int) -> Any:
+    """Where to add up the slices: a sum of many terms would stall in low precision."""
+    wide = sum_dtype(target.dtype, terms)
     if wide == target.dtype:
         return target
     return calls.new_buffer(calls.level_of((target,)), np.zeros(target.shape, wide))
@@ -62,6 +65,11 @@ class _SlicedRule:
     def reads(self, active: Sequence[bool]) -> Iterable[int]:
         return self.link.pullback(tuple(i for i, flag in enumerate(active) if flag)).needed
 
+    def scaled_dtype(self, dtype: np.dtype) -> np.dtype:
+        """For a value that differs from the result's size by α, and so may be out of its range."""
+        is_mild = 1 / _MILD_FACTOR < abs(self.alpha) < _MILD_FACTOR
+        return dtype if is_mild else np.promote_types(dtype, float)
+
     def pull(self, cotangents: list[Any], targets: list[Any], values: list[Any]) -> None:
         (dy,), given = cotangents, values[:-1]
         if not calls.array_of(dy).all():
@@ -71,7 +79,8 @@ class _SlicedRule:
             ]
         wanted = tuple(i for i, target in enumerate(targets) if target is not None)
         if self.alpha != 1:
-            scaled = calls.new_buffer(calls.level_of((dy,)), np.empty_like(calls.array_of(dy)))
+            data = np.empty_like(calls.array_of(dy), self.scaled_dtype(dy.dtype))
+            scaled = calls.new_buffer(calls.level_of((dy,)), data)
             calls.update_elements(self.name, scaled, dy, None, self.alpha.conjugate(), 0)
             dy = scaled
         self.link.pullback(wanted).add(self.name, given, dy, [targets[i] for i in wanted])
@@ -79,7 +88,7 @@ class _SlicedRule:
     def push(self, tangents: list[Any], targets: list[Any], values: list[Any]) -> None:
         program, slopes = self.link.program, {i: x for i, x in enumerate(tangents) if x is not None}
         varied = {i: x.dtype for i, x in slopes.items()}
-        code = Executable(tangent(program, varied, targets[0].dtype))
+        code = Executable(tangent(program, varied, self.scaled_dtype(targets[0].dtype)))
         unused = [None] * (program.given - len(tangents))
         _, dy = code.compute(self.name, [*values[:-1], *unused, *slopes.values()])
         calls.update_elements(self.name, targets[0], dy, None, self.alpha, 1)

@@ -4,7 +4,7 @@ from tensorops._ext.search import numbered_pairs
 from tensorops._notation.paths.choice import MOST_UNCACHED, find_path, warn_of_slices
 from tensorops._notation.paths.given import Path, left_to_right
 from tensorops._notation.paths.options import Limit, MemoryLimit, Optimize, read_optimize
-from tensorops._notation.paths.slicing import choose_slices, count_slices
+from tensorops._notation.paths.slicing import choose_slices
 
 __all__ = [
     "MOST_UNCACHED",
@@ -13,7 +13,6 @@ __all__ = [
     "Optimize",
     "Path",
     "choose_slices",
-    "count_slices",
     "find_path",
     "left_to_right",
     "numbered_pairs",

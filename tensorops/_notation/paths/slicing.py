@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorops._ext.search import most_sliced_steps
 from tensorops._notation.paths.options import Limit
-from tensorops._program import Program
+from tensorops._program import Program, count_slices
 
 # In multiplications: starting a step, and reading or writing an element.
 _STEP_COST, _ELEMENT_COST = 3e4, 8
@@ -42,10 +42,6 @@ def choose_slices(caller: str, program: Program, limit: Limit) -> Slices:
             "such steps in all; raise memory_limit, or choose another path"
         )
     return slices
-
-
-def count_slices(sizes: Sequence[int], slices: Slices) -> int:
-    return math.prod(-(-sizes[label] // width) for label, width in slices)
 
 
 def _elements(term: Iterable[int], widths: Sequence[int]) -> int:
