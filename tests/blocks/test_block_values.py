@@ -199,6 +199,7 @@ MISTAKES = [
     ({"table": (0, 0, 0)}, ValueError, "row 0 must be three integers"),
     ({"table": np.zeros((1, 3))}, TypeError, "row 0 must be three integers"),
     ({"table": None}, TypeError, "table must be a sequence of rows"),
+    ({"table": {(0, 0, 0): -1.0}}, TypeError, "table must be a sequence of rows .* not dict"),
     ({"As": {0: np.ones((2, 3))}}, TypeError, "As must be a sequence of arrays, not dict"),
     ({"As": [np.ones((2, 3), complex)]}, TypeError, r"row 0: As\[0\] \(complex128\) is complex"),
     ({"Bs": [np.ma.ones((3, 2))]}, TypeError, r"Bs\[0\]"),

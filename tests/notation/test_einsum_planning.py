@@ -140,6 +140,16 @@ def test_expressions_and_workspaces_allocate_nothing_after_the_first_run():
         assert_allclose(out, np.linalg.multi_dot(operands), atol=1e-10)
 
 
+def test_a_short_last_slice_allocates_nothing_after_the_first_run():
+    operands, out = random_operands(CHAIN, 101), np.empty((101, 101))
+    expression = einsum_expression(CHAIN, *[x.shape for x in operands], memory_limit=60 * 101)
+    assert "by 51" in expression.explain()
+    expression(*operands, out=out)
+    out[...] = np.nan
+    assert peak_bytes(lambda: expression(*operands, out=out)) < out.nbytes / 8
+    assert_allclose(out, np.linalg.multi_dot(operands), atol=1e-9)
+
+
 def test_results_never_live_in_a_workspace():
     workspace, kept = Workspace(), []
     assert workspace.nbytes == 0

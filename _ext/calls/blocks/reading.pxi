@@ -4,12 +4,17 @@ cdef str BLOCKS = "einsum_blocks_"
 cdef tuple COLUMN_NAMES = ("Cs", "As", "Bs")
 
 
+cdef bint is_listing(object values) except -1:
+    """Whether iterating gives all that it holds, in an order that its owner chose."""
+    return type(values) is list or (
+        np.iterable(values) and not isinstance(values, (str, bytes, set, frozenset))
+        and not hasattr(values, "keys")
+    )
+
+
 def read_blocks(str name, values) -> list:
     """A new list of plain or tracked arrays. Those of "Cs" are targets."""
-    if type(values) is not list and (
-        isinstance(values, (str, bytes, dict, set, frozenset)) or hasattr(values, "keys")
-        or not np.iterable(values)
-    ):
+    if not is_listing(values):
         raise TypeError(
             f"{BLOCKS}: {name} must be a sequence of arrays, not {type(values).__name__}"
         )
@@ -61,7 +66,7 @@ cdef int refuse_index(Py_ssize_t row, Py_ssize_t column, index, count) except -1
 
 
 cdef cnp.ndarray read_rows(object table):
-    if isinstance(table, (str, bytes, set, frozenset)) or not np.iterable(table):
+    if not is_listing(table):
         raise TypeError(
             f"{BLOCKS}: table must be a sequence of rows (c, a, b), not {type(table).__name__}"
         )

@@ -273,6 +273,8 @@ cdef class Executable:
                 run.run_steps(run.values, 0, self.loop_start, None)
                 run.run_slices()
             run.run_steps(run.values, self.loop_stop, self.count, None)
+            if run.arena is not None:
+                run.keep_views()
         finally:
             if run.arena is not None and workspace is not None:
                 workspace.give_back(run.arena)

@@ -12,6 +12,7 @@ cdef class Execution:
     cdef Level level
     cdef Arena arena
     cdef list views  # the arena's for this executable
+    cdef bint is_repeat  # the executable has run to its end in this arena before
 
     cdef int reserve_arena(self) except -1:
         try:
@@ -23,8 +24,13 @@ cdef class Execution:
                 "memory_limit or choose another path"
             ) from None
         self.views = self.arena.views.get(self.code)
-        if self.views is None:
+        self.is_repeat = self.views is not None
+        if not self.is_repeat:
             self.views = [None] * len(self.values)
+        return 0
+
+    cdef int keep_views(self) except -1:
+        if not self.is_repeat:
             self.arena.views.put(self.code, self.views, MAX_WEIGHT // MAX_EXECUTABLES_PER_ARENA)
         return 0
 
@@ -138,7 +144,9 @@ cdef class Execution:
 
     cdef int run_in_turn(self, dict whole, set outs) except -1:
         cdef Box box = Box(self.code)
-        if self.level is None:
+        # Only a caller's `out` is written by a scaled step, and must be left alone by a failure.
+        cdef bint writes_out = self.code.instructions[self.code.loop_stop - 1].mode == SCALED
+        if writes_out and self.level is None and not self.is_repeat:
             self.rehearse(whole, outs)
         while True:
             self.run_steps(self.parts(whole, box), self.code.loop_start, self.code.loop_stop, box)
@@ -172,7 +180,8 @@ cdef class Execution:
     cdef int rehearse(self, dict whole, set outs) except -1:
         """Run the last slice into a dummy, if it could otherwise lack memory after a write.
 
-        Slices of one shape need the same scratch, which the first takes before it writes.
+        Slices of one shape need the same scratch, which the first takes before it writes. The core
+        keeps that scratch, so a repeated run has it already.
         """
         cdef Box box = Box(self.code)
         box.go_to_last()
