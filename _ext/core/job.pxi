@@ -131,12 +131,29 @@ cdef bint are_small(const Update* update, int inputs) noexcept nogil:
     return total <= machine.threads * machine.cache_bytes / 4
 
 
+cdef bint can_cut(const Update* update, int inputs, Job* job) noexcept nogil:
+    """Whether C has slabs of a bounded size, in none of which these inputs read another."""
+    cdef Cutting cutting
+    start_cutting(&update.problem, add_update(job, update, update.beta), inputs, &cutting)
+    job.count -= 1
+    return cutting.least_bytes <= MAX_SLAB_BYTES and cutting.least_bytes < cutting.all_bytes
+
+
+cdef Status plan_cut(Update* update, int inputs, int copied, Job* job, Fault* fault) noexcept nogil:
+    """In slabs, after copying those of the overlapping `inputs` whose bits `copied` has."""
+    cdef Cutting cutting
+    cdef Status status = plan_copies(update, copied, job, fault) if copied else SUCCESS
+    if status:
+        return status
+    cdef Pass* step = add_update(job, update, update.beta)
+    start_cutting(&update.problem, step, inputs & ~copied, &cutting)
+    return plan_in_slabs(job, step, &cutting, fault)
+
+
 cdef Status plan_overlapping(Update* update, int inputs, Job* job, Fault* fault) noexcept nogil:
     """These inputs share memory with C. Work on them directly, in slabs or on copies."""
-    cdef Cutting cutting
-    cdef Pass* step
     cdef Slabs* gate
-    cdef int which, mixed = inputs
+    cdef int which, copied, mixed = inputs
     for which in range(OUT):
         gate = plan_gate(update, which, job.alone) if inputs >> which & 1 else NULL
         if gate != NULL:
@@ -145,11 +162,10 @@ cdef Status plan_overlapping(Update* update, int inputs, Job* job, Fault* fault)
         if update.problem.backend != BLAS_BACKEND and is_elementwise(update, which):
             mixed &= ~(1 << which)
     if mixed and not are_small(update, mixed) and not has_repeats(&update.signature.labels[OUT]):
-        step = add_update(job, update, update.beta)
-        start_cutting(&update.problem, step, inputs, &cutting)
-        if cutting.least_bytes <= MAX_SLAB_BYTES and cutting.least_bytes < cutting.all_bytes:
-            return plan_in_slabs(job, step, &cutting, fault)
-        job.count = 0
+        # With no copy, or else with that of one small input, as in T ← T·T[0].
+        for copied in range(AB_BITS if inputs == AB_BITS else 1):
+            if are_small(update, copied) and can_cut(update, inputs & ~copied, job):
+                return plan_cut(update, inputs, copied, job, fault)
     cdef Status status = plan_copies(update, mixed, job, fault) if mixed else SUCCESS
     if mixed == inputs:
         return status or plan_apart(update, 0, job, fault)

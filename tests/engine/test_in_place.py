@@ -116,6 +116,15 @@ def test_a_small_input_inside_the_output_is_copied_alone():
     assert_array_equal(to.einsum_(T, "ij,j->ij", T, T[0]), expected)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_small_input_inside_the_output_leaves_the_other_to_slabs(order):
+    T = small_integers(0, (700, 30, 30))
+    expected = T @ T[3] + T
+    spec, operands = ",".join(["iac", "cb"][::order]) + "->iab", [T, T[3]][::order]
+    assert plan_of(T, spec, *operands, beta=1)["copied_bytes"] < 2 * T[3].nbytes
+    assert_array_equal(to.einsum_(T, spec, *operands, beta=1), expected)
+
+
 def imagined(shape, start):
     """A huge C-ordered array without the memory. It can be planned for, but must never be read."""
     strides = np.cumprod([start.itemsize, *shape[:0:-1]])[::-1]
