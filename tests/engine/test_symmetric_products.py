@@ -31,7 +31,7 @@ def gram_(C, X, conj=(False, False), **options):
 @pytest.mark.parametrize("dtype", FAST_TYPES)
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
-    ("k", "n"), [(1, 9), (9, 1), (3, 3), (50, 13), (7, 131), (20_000, 5), (300, 203), (40, 810)]
+    ("k", "n"), [(1, 9), (9, 2), (3, 3), (50, 13), (7, 131), (20_000, 5), (300, 203), (40, 810)]
 )
 def test_exact_symmetry(k, n, threads, dtype):
     X, C = normal((1, 1, k, n), dtype), np.empty((1, 1, n, n), dtype)

@@ -110,7 +110,7 @@ cdef void make_survey(
     # ABSENT has neither of the two bits.
     survey.product = (survey.dtype[IN_A] | survey.dtype[IN_B]) & 3 | survey.dtype[OUT] & FLOAT64
     group_axes(survey)
-    find_symmetry(survey)
+    find_symmetry(survey, problem.backend == BLAS_BACKEND)
     for which in range(3):
         sort_axes(survey, which)
     survey.smaller = IN_A if survey.bytes[IN_A] < survey.bytes[IN_B] else IN_B

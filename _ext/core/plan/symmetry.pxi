@@ -2,7 +2,7 @@
 # is written twice. So the result is exactly symmetric whatever the kernel, and β meets any C.
 
 
-cdef void find_symmetry(Survey* survey) noexcept nogil:
+cdef void find_symmetry(Survey* survey, bint insists_on_blas) noexcept nogil:
     """A and B must be one array, with one free axis on each side."""
     cdef int axis, row = -1, column = -1
     cdef const Axis* axes = survey.axes
@@ -21,9 +21,9 @@ cdef void find_symmetry(Survey* survey) noexcept nogil:
     if row < 0 or column < 0 or axes[row].extent != axes[column].extent:
         return
     survey.row, survey.column = row, column
-    # A real outer product is symmetric by itself.
+    # A real outer product is symmetric by itself, unless BLAS scales one of its inputs by α.
     survey.is_symmetric = axes[row].stride[IN_A] == axes[column].stride[IN_B] != 0 and (
-        survey.volume[INNER] > 1 or is_complex(survey.product)
+        survey.volume[INNER] > 1 or is_complex(survey.product) or insists_on_blas
     )
 
 
