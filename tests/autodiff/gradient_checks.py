@@ -1,6 +1,5 @@
 """Oracles and generators for the gradient tests."""
 
-import tracemalloc
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -60,13 +59,3 @@ def scalarize(y):
     """A real number that depends differently on each part of each element."""
     weights = np.cos(np.arange(1.0, np.size(y) + 1)).reshape(np.shape(y))
     return (y * weights * (1 + 0.5j)).sum().real
-
-
-def peak_bytes(call):
-    """The most memory that NumPy and Python hold at once during the call, beyond the start."""
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()

@@ -5,7 +5,8 @@ import itertools
 
 import numpy as np
 import pytest
-from gradient_checks import check_gradients, draw, peak_bytes, scalarize
+from allocations import peak_bytes
+from gradient_checks import check_gradients, draw, scalarize
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorops as to

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from gradient_checks import check_gradients, draw, peak_bytes, relaid, scalarize
+from allocations import peak_bytes
+from gradient_checks import check_gradients, draw, relaid, scalarize
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorops as to

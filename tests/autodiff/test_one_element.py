@@ -5,7 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
-from gradient_checks import ROWS, draw, peak_bytes
+from allocations import peak_bytes
+from gradient_checks import ROWS, draw
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorops as to

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gradient_checks import ROWS, draw, finite_difference, pairing, peak_bytes, relaid
+from allocations import peak_bytes
+from gradient_checks import ROWS, draw, finite_difference, pairing, relaid
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorops as to

@@ -5,7 +5,8 @@ import warnings
 
 import numpy as np
 import pytest
-from gradient_checks import check_gradients, peak_bytes, scalarize
+from allocations import peak_bytes
+from gradient_checks import check_gradients, scalarize
 from numpy.testing import assert_allclose, assert_array_equal
 from rule_checks import Case, check_derivatives, check_same_as_plain
 

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from gradient_checks import check_gradients, draw, finite_difference, peak_bytes, relaid, scalarize
+from allocations import peak_bytes
+from gradient_checks import check_gradients, draw, finite_difference, relaid, scalarize
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tensorops as to

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from gradient_checks import peak_bytes
+from allocations import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import tensorops as to

@@ -1,12 +1,12 @@
 """Paths, caches, memory, expressions, workspaces and explain."""
 
 import pickle
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import opt_einsum
 import pytest
+from allocations import peak_bytes
 from doc_pages import check_docstring
 from einsum_cases import random_operands
 from numpy.testing import assert_allclose, assert_array_equal
@@ -22,15 +22,6 @@ CHAIN = "ab,bc,cd,de->ae"
 
 def lowered(network, path):
     return lower(network, path, [np.dtype(float)] * len(network.inputs), np.dtype(float))
-
-
-def peak_bytes(function):
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 class CountingOptimizer(opt_einsum.paths.PathOptimizer):

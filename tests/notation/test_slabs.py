@@ -1,10 +1,10 @@
 """Large intermediates run in slabs. A miniature cache makes small ones count as large."""
 
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from allocations import peak_bytes
 from einsum_cases import relaid, small_integers
 from numpy.testing import assert_allclose, assert_array_equal
 from random_updates import engine_settings
@@ -36,15 +36,6 @@ def draw(spec, dtype="f8", seed=0):
     rng = np.random.default_rng(seed)
     terms = spec.split("->")[0].split(",")
     return [small_integers(rng, [SIZES[x] for x in term], dtype) for term in terms]
-
-
-def peak_bytes(function):
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.usefixtures("tiny_cache")
