@@ -3,7 +3,7 @@
 The core reads these at import, so a change needs no rebuild, only new timings and a new fit.
 """
 
-# A kernel from kernels/catalogue.h, the arrays that go through a buffer, and whether C is written
+# A kernel from kernels/catalogue.h, the arrays that go through a buffer, and whether a copy writes
 # past the cache. `survey_for` in core/plan/choice.pxi says which input is B: in a matrix product,
 # the one with C's fastest free axis. "swap" exchanges them. Of equal estimates, the first wins.
 STRATEGIES = (
@@ -11,7 +11,7 @@ STRATEGIES = (
     "lanes_sum", "lanes_sum+pack_c", "dot_sum", "scalar_sum",
     "blas", "matrix", "lanes", "dot", "scalar", "blas+swap",
     "matrix+pack_b", "matrix+pack_c", "matrix+pack_ab", "matrix+pack_bc", "matrix+pack_abc",
-    "matrix+swap+pack_c", "matrix+swap+pack_bc", "matrix+pack_bc+stream",
+    "matrix+swap+pack_c", "matrix+swap+pack_bc",
     "lanes+pack_a", "lanes+pack_b", "lanes+pack_c", "lanes+pack_bc", "lanes+pack_abc",
     "dot+pack_b",
     "blas+pack_c", "blas+pack_ab", "blas+pack_ac", "blas+pack_abc",

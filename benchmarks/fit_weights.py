@@ -118,7 +118,7 @@ def main(arguments: list[str] | None = None) -> None:
     add("timings", type=Path, nargs="*", default=timings.RECORDED,
         help="from benchmarks.time_strategies (default: all in benchmarks/timings/)")  # fmt: skip
     add("-o", "--output", type=Path, required=True, help="such as _ext/fitted.py")
-    add("--steps", type=positive_int, default=8, help="of the optimiser, in each of two rounds")
+    add("--steps", type=positive_int, default=10, help="of the optimiser, in each of two rounds")
     add("--only", nargs="+", choices=FIRST_GUESS, default=[*FIRST_GUESS], metavar="WEIGHT",
         help="fit these, and leave the rest at their first guesses")  # fmt: skip
     options = parser.parse_args(arguments)

@@ -45,7 +45,7 @@ def as_matrices(case: Case, operands: list[Any]) -> list[Any] | None:
     """The operands, transposed as `matmul` needs them, if the case is a plain matrix product."""
     if len(case.sizes) != 3 or [len(term) for term in (*case.inputs, case.output)] != [2, 2, 2]:
         return None
-    (i, j), (k,) = case.output, set(case.sizes) - set(case.output)
+    (i, j), (k,) = tuple(case.output), set(case.sizes) - set(case.output)
     views = dict(zip(case.inputs, operands, strict=True))
     views |= {term[::-1]: operand.T for term, operand in views.items()}
     return [views[i + k], views[k + j]] if {i + k, k + j} <= views.keys() else None

@@ -106,6 +106,8 @@ def load(paths: Iterable[Path]) -> Run:
 
 
 def read_result(row: dict[str, Any]) -> Result:
-    case = Case(**{key: tuple(x) if isinstance(x, list) else x for key, x in row["case"].items()})
+    fields: dict[str, Any] = row["case"]
+    fields |= {key: tuple(x) for key, x in fields.items() if isinstance(x, list)}
+    case = Case(**fields)
     entries = {name: Entry(**entry) for name, entry in row["entries"].items()}
     return Result(row["suite"], row["threads"], case, entries, row["missing"], row["borrowed"])

@@ -21,7 +21,7 @@ class Suite(NamedTuple):
     interface: Interface
     target: float  # for the geometric mean of the best peer's time over ours
     peers: tuple[str, ...] = PAIRWISE_PEERS
-    count: int = 0  # the cases that a family usually gives
+    drawn: int = 0  # the cases that a family usually gives
 
 
 SUITES = {
@@ -34,10 +34,10 @@ SUITES = {
     "small-einsum": Suite("small", "einsum", 1.5),
     "networks": Suite("networks", "network", 1.2, ("numpy", "opt_einsum")),
     "networks-grad": Suite("networks", "gradient", 1.3, ("jax", "torch")),
-    "products": Suite(families.plain_products, "einsum", 1.0, ("numpy", "torch"), count=40),
-    "random": Suite(families.random_contractions, "einsum", 1.0, count=32),
-    "symmetric": Suite(families.symmetric_products, "einsum", 1.0, ("numpy", "torch"), count=8),
-    "integers": Suite(families.integer_and_mixed, "einsum", 1.0, ("numpy",), count=12),
+    "products": Suite(families.plain_products, "einsum", 1.0, ("numpy", "torch"), drawn=40),
+    "random": Suite(families.random_contractions, "einsum", 1.0, drawn=32),
+    "symmetric": Suite(families.symmetric_products, "einsum", 1.0, ("numpy", "torch"), drawn=8),
+    "integers": Suite(families.integer_and_mixed, "einsum", 1.0, ("numpy",), drawn=12),
 }
 
 
@@ -45,7 +45,7 @@ def stored_cases(suite: str) -> list[Case]:
     """The suite's usual cases: those in its file, or those that its family draws from seed 0."""
     source = SUITES[suite].source
     if callable(source):
-        return drawn_cases(suite, 0, SUITES[suite].count)
+        return drawn_cases(suite, 0, SUITES[suite].drawn)
     rows = json.loads((CASES / f"{source}.json").read_text())
     return [
         Case(

@@ -14,7 +14,7 @@ from tensorops._ext import core, fitted
 
 RECORDINGS = {path.stem: timings.read(path) for path in timings.RECORDED}
 # Of the choice's time over the best one's: the geometric mean, and the share above 1.25.
-LIMITS = {"icelake": (1.06, 0.07), "zen3": (1.06, 0.07)}
+LIMITS = {"icelake": (1.046, 0.055), "zen3": (1.035, 0.038)}
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +51,7 @@ def test_every_strategy_is_chosen_somewhere():
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
-def test_blas_takes_plain_products_as_they_lie_and_none_without_a_sum(name):
+def test_blas_takes_plain_products_as_they_lie_and_no_bare_multiples(name):
     planner = core.Planner(**RECORDINGS[name].machine)
 
     def choice(*sides):

@@ -17,6 +17,7 @@ cdef enum:
 
 cdef double SHORT_CALL = 2000  # nanoseconds
 cdef double SMALL_GAIN = 50
+cdef double GEMM_MARGIN = 0.95  # a plain GEMM is level with NumPy, so only a clear gain beats it
 
 cdef Strategy strategies[MAX_STRATEGIES]  # from planning.py
 cdef int strategy_count = 0
@@ -40,8 +41,8 @@ cdef const Survey* survey_for(const Choice* choice, Strategy strategy) noexcept 
 cdef bint suits(const Problem* problem, const Survey* survey, Strategy strategy) noexcept nogil:
     cdef int method = strategy.method
     if strategy.stream and not (
-        survey.machine.processor.streams and not problem.factors & ACCUMULATES
-        and survey.dtype[OUT] == survey.product and not survey.is_symmetric
+        method == COPY and survey.machine.processor.streams and not problem.factors & ACCUMULATES
+        and survey.dtype[OUT] == survey.product
     ):
         return False
     if TRAITS[method].multiplies != (problem.dtype[IN_B] != ABSENT):
@@ -62,11 +63,10 @@ cdef bint is_promising(
     if strategy.method == MATRIX and strategy.packed & A_BIT and small_a:
         return False
     if strategy.method == BLAS and choice.problem.backend != BLAS_BACKEND:
-        # BLAS packs a plain product by itself, and has nothing to offer one without a sum.
         if strategy.packed and (choice.is_gemm or choice.time < SHORT_CALL):
-            return False
-        if survey.volume[INNER] == 1:
-            return False
+            return False  # BLAS packs a plain product by itself
+        if survey.volume[INNER] == 1 and not survey.factors & ACCUMULATES:
+            return False  # clearing C first would double the work
     return least_time(survey, strategy) + SMALL_GAIN < choice.time
 
 
@@ -103,16 +103,17 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
         STREAM_RUNS
     ):
         return
-    choice.is_gemm |= strategy.method == BLAS and is_one_gemm(&draft)
     cdef double time = total_time(&draft, &choice.stages)
-    if time < choice.time:
+    cdef bint replaces_gemm = choice.is_gemm and strategies[choice.strategy].method == BLAS
+    choice.is_gemm |= strategy.method == BLAS and is_one_gemm(&draft)
+    if time < choice.time * (GEMM_MARGIN if replaces_gemm else 1):
         choice.draft, choice.strategy, choice.time = draft, index, time
 
 
 cdef void survey_both_ways(
     const Machine* machine, const Problem* problem, Choice* choice
 ) noexcept nogil:
-    choice.is_gemm = False
+    choice.is_gemm, choice.strategy = False, 0
     make_survey(machine, problem, False, &choice.surveys[0])
     make_survey(machine, problem, problem.dtype[IN_B] != ABSENT, &choice.surveys[1])
 

@@ -74,7 +74,7 @@ cdef double transpose_time(const Weights* w, const Nest* nest, int vector_bytes)
 cdef double copied_row_time(
     const Weights* w, const Nest* nest, double vectors, bint ragged
 ) noexcept nogil:
-    if nest.kind == GATHER or nest.run == 1:
+    if nest.kind == GATHER:
         return w.element * (1 + parts_of(nest.dtype[OUT])) / 2
     if nest.kind == CONVERT:  # it widens half a vector at a time
         vectors *= 2
@@ -157,6 +157,8 @@ cdef double gemm_time(const Draft* draft, const Gemm* gemm) noexcept nogil:
     time += w.blas_call
     if not works_in_place(draft, gemm):
         time += (m + n) * k * (w.blas_packed_element + w.blas_packed_byte * size)
+        if draft.survey.factors & ACCUMULATES and not is_packed(draft, OUT):
+            return time  # β is mostly 1, which needs no pass
         return time + m * n * size * w.blas_stored_byte
     # In place, it ends each element with a sum across a vector if it sums along both inputs.
     return time + m * n * w.blas_small_dot * (gemm.b.form != b"N" and gemm.a.form == b"N")

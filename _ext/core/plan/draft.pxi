@@ -45,7 +45,7 @@ cdef struct Strategy:
     int method   # BLAS, COPY or a kernel kind
     bint swap    # the inputs exchange their usual parts
     int packed   # the arrays that go through a buffer, as bits
-    bint stream  # C is written past the cache
+    bint stream  # a copy writes C past the cache
 
 
 # One way to run a problem.
@@ -215,8 +215,6 @@ cdef int leader(const Draft* draft, int group) noexcept nogil:
     cdef const Survey* survey = draft.survey
     cdef int which, best = OUT
     cdef double weight, heaviest = -1
-    if draft.strategy.stream and group >> OUT:
-        return OUT
     for which in range(OUT, -1, -1):
         weight = survey.bytes[which] * (1 if is_packed(draft, which) else 1e30)
         if group >> which & 1 and weight > heaviest:

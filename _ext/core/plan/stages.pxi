@@ -100,7 +100,7 @@ cdef void lay_out(const Draft* draft, int which, Stages* stages) noexcept nogil:
     buffer.size = item_bytes(draft.held[which])
     for i in range(order.count):
         buffer.stride[order.at[i]] = 0
-    if first and not mirrors:
+    if first:
         stack_chain(draft, first, &buffer)
         for group in range(8):
             if draft.chain[group].count and group != first and group >> which & 1:
@@ -138,7 +138,7 @@ cdef void stack_chain(const Draft* draft, int group, TileBuffer* buffer) noexcep
     cdef Py_ssize_t run = item_bytes(draft.survey.dtype[OUT])
     # MATRIX starts a new vector wherever C's run ends, so the buffer may start a new line there.
     cdef bint follows_c = draft.strategy.method == MATRIX and group == COLUMNS and (
-        draft.strategy.stream or not is_packed(draft, OUT)
+        not is_packed(draft, OUT)
     )
     cdef int i
     for i in range(chain.count):

@@ -18,7 +18,7 @@ cdef inline const BlockSizes* block_sizes(const Draft* draft) noexcept nogil:
 cdef double room_for(const Draft* draft) noexcept nogil:
     """The most bytes of cache that a tile may share with the next one."""
     cdef double cache = draft.survey.machine.cache_bytes
-    if draft.strategy.method == COPY and draft.strategy.stream:
+    if draft.strategy.stream:
         return cache * block_sizes(draft).streamed_room
     return cache * block_sizes(draft).room if draft.strategy.method in (MATRIX, COPY) else cache
 
@@ -373,7 +373,7 @@ cdef void order_sweep(Draft* draft) noexcept nogil:
     list_sweep(draft, KEPT_GROUPS & groups_of(survey.smaller), &draft.sweep)
     # C then carries the sum from tile to tile, which it may only do at the working precision.
     draft.sums_outside = (
-        draft.stationary_sweeps > 0 and not draft.strategy.stream and not survey.is_symmetric
+        draft.stationary_sweeps > 0 and not survey.is_symmetric
         and survey.dtype[OUT] == survey.product and tiles_in(draft, SUMMED_GROUPS) > 1
         and footprint(draft, survey.smaller) > 2 * footprint(draft, OUT)
     )
