@@ -1,6 +1,5 @@
 """Oracles and generators for the gradient tests."""
 
-
 import numpy as np
 from numpy.testing import assert_allclose
 

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose
 
 from tensorops import expm, grad, jvp, vjp
 
-pytestmark = pytest.mark.filterwarnings("error")
+# What SciPy uses of an older NumPy is not ours to mend.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:scipy")
 
 SQUARE, ANY = [(3, 3)], [(3, 3), (4, 2), (2, 4)]
 # Each function, and the shapes of matrix that it takes.

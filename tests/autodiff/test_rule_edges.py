@@ -241,6 +241,7 @@ def test_small_gathers_take_no_memory_beside_the_gradient():
     assert peak_bytes(lambda: to.grad(f)(x)) < 1.1 * dx.nbytes
 
 
+@pytest.mark.skipif(np.__version__ == "2.0.0", reason="it assigns overlapping values wrongly")
 @pytest.mark.parametrize(
     "code",
     [

@@ -37,6 +37,10 @@ def dtypes_for(case, *choices):
 
 @every_case
 def test_results_are_those_of_plain_arrays(case):
+    if np.__version__ == "2.0.0" and case.code.endswith(
+        ("max(x, 0, out=x[1])", "min(x, 0, out=x[1])")
+    ):
+        pytest.skip("its own extremum is wrong when out overlaps the input")
     every_layout = [lambda rng, x: x, lambda rng, x: x.copy("F"), relaid, relaid]
     for dtypes in dtypes_for(case, ["f8"], ["c16"], ["f4"], ["c8", "f8"]):
         for seed, lay in enumerate(every_layout if dtypes == ["f8"] else [relaid], len(dtypes[0])):

@@ -32,6 +32,10 @@ def test_values_and_dtypes(case, optimize):
         assert_same(tensorops.einsum(case.spec, *case.operands, optimize=optimize), expected)
 
 
+def sums_an_axis(spec, operand):
+    return np.einsum(spec, np.ones((2,) * operand.ndim)).max() > 1
+
+
 @seeded(800)
 @given(
     cases(ALL_DTYPES, max_operands=3),
@@ -44,12 +48,14 @@ def test_dtype_out_and_casting(case, dtype, out_dtype, casting, rng):
     # Negative floats have no defined conversion to unsigned integers.
     operands = [np.asarray(x.real**2).astype(x.dtype) for x in case.operands]
     shape = np.shape(np.einsum(case.spec, *operands))
+    # A view ignores dtype, as NumPy's did before 2.6.
+    is_view = out_dtype is None and len(operands) == 1 and not sums_an_axis(case.spec, operands[0])
     results = []
-    for einsum in (tensorops.einsum, np.einsum):
+    for einsum, wanted in ((tensorops.einsum, dtype), (np.einsum, None if is_view else dtype)):
         out = None if out_dtype is None else relaid(rng, np.ones(shape, out_dtype))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
-            result = outcome(einsum, case.spec, *operands, out=out, dtype=dtype, casting=casting)
+            result = outcome(einsum, case.spec, *operands, out=out, dtype=wanted, casting=casting)
         if out is not None:
             assert (
                 result is out or einsum is np.einsum or (result is TypeError and np.all(out == 1))

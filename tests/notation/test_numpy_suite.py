@@ -10,6 +10,11 @@ LEFT_OUT = {
     "test_output_order": 'order="K" promises only a dense layout',
     "test_subscript_range": "there is no cap on labels",
     "test_einsum_0d_out": "it writes floats into integers, which optimize=False refuses too",
+    "test_einsum_view_dtype": "a view ignores dtype, as it did before NumPy 2.6",
+    "test_einsum_view_dtype_na_object": "text is refused",
+    "test_einsum_view_out": "text is refused",
+    "test_einsum_string_out": "text is refused",
+    "test_einsum_unsupported_dtype": "the TypeError has other words",
 }
 
 

@@ -69,7 +69,7 @@ def reshape(
     source = duplicate(a) if a._is_scalar else a
     data, shape = source._array, newshape if shape is None else shape
     if order in ("A", "a"):
-        order = "F" if np.isfortran(data) else "C"
+        order = "F" if data.flags.fnc else "C"
     if copy is None:
         reshaped = data.reshape(shape, order=order)
     else:
@@ -102,7 +102,7 @@ def _flattened(a: Value, flat: np.ndarray, order: Any) -> Any:
     result, data = new_buffer(level_of((a,)), flat), a._array
     if order in ("K", "k"):
         a = transpose(a, axis_order((data.shape, data.strides)))
-    elif order in ("F", "f") or (order in ("A", "a") and np.isfortran(data)):
+    elif order in ("F", "f") or (order in ("A", "a") and data.flags.fnc):
         a = transpose(a)
     link("flatten", view_of(result, flat.reshape(a.shape)), a)
     return result
