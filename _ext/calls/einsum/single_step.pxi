@@ -25,7 +25,7 @@ cdef class SingleStep:
         )
 
     cdef bint fits(self, cnp.ndarray A, cnp.ndarray B, cnp.ndarray C) noexcept:
-        """Whether the arrays are BLAS types or integers and match, which leaves nothing to decide."""
+        """Whether the arrays are BLAS types or integers and match, so nothing is left open."""
         cdef cnp.npy_intp sizes[MAX_LABELS]
         cdef const Labels* labels = self.signature.labels
         cdef int i
