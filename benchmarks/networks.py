@@ -5,7 +5,6 @@ import functools
 import gc
 import itertools
 import math
-import tracemalloc
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
@@ -15,7 +14,7 @@ import numpy as np
 import opt_einsum
 
 import tensorops as to
-from benchmarks.harness.measure import best_times
+from benchmarks.harness.measure import allocated_bytes, best_times
 from benchmarks.harness.options import positive_int
 from benchmarks.harness.tables import duration, table, times
 from tensorops._ext.calls import spell_bytes
@@ -119,9 +118,7 @@ def slab_row(spec: str, elements: int, rounds: int) -> Row:
     einsums = (to.einsum, np.einsum, opt_einsum.contract)
     calls = [functools.partial(einsum, spec, *operands) for einsum in einsums]
     np.testing.assert_allclose(calls[0](), calls[1]())
-    tracemalloc.start()
-    extra = -calls[0]().nbytes + tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    extra = allocated_bytes(calls[0]) - calls[0]().nbytes
     ours, loop, pairs = best_times(*calls, rounds=rounds)
     return {
         "einsum": spec,

@@ -2,6 +2,7 @@
 
 import math
 import re
+import tracemalloc
 from collections.abc import Callable
 from itertools import repeat
 from pathlib import Path
@@ -39,6 +40,15 @@ class PeakMemory:
 
     def extra_bytes(self) -> int | None:
         return None if self.start is None else max(status_bytes("VmHWM") - self.start, 0)
+
+
+def allocated_bytes(call: Callable[[], object]) -> int:
+    """The peak of NumPy's arrays. Resident memory would hide what the allocator reuses."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def status_bytes(field: str) -> int:

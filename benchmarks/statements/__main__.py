@@ -1,14 +1,13 @@
 """Statements beside the same terms through einsum_, and a CCSD iteration beside NumPy's."""
 
 import argparse
-import tracemalloc
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import tensorops as to
-from benchmarks.harness.measure import best_times, seconds_per_call
+from benchmarks.harness.measure import allocated_bytes, best_times, seconds_per_call
 from benchmarks.harness.options import add_thread_option, positive_int
 from benchmarks.harness.tables import duration, mebibytes, table, times
 from benchmarks.statements import numpy_ccsd
@@ -42,15 +41,6 @@ def small_cases() -> Iterator[tuple[str, Call, Call]]:
 def small_row(text: str, statement: Call, calls: Call) -> dict[str, object]:
     ours, by_calls = best_times(statement, calls)
     return {"on 4 × 4": text, "tensor": duration(ours), "einsum_": duration(by_calls)}
-
-
-def allocated_bytes(call: Callable[[], object]) -> int:
-    """The peak of NumPy's arrays. Resident memory would hide what the allocator reuses."""
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def ccsd_rows(sites: int, electrons: int) -> Iterator[dict[str, object]]:
