@@ -21,7 +21,7 @@ JOBS = min(os.cpu_count() or 1, 8)
 
 C_FOLDERS = [SOURCES / name for name in ("kernels", "platform", "tape")]
 C_FOLDERS.append(Path("tensorops/include"))
-HEADERS = sorted(header for folder in C_FOLDERS for header in folder.glob("*.h"))
+HEADERS = sorted(header for folder in C_FOLDERS for header in folder.rglob("*.h"))
 # The C files that are linked into a module, by the module's name.
 C_SOURCES = {"core": sorted([*SOURCES.glob("kernels/variants/*.c"), *SOURCES.glob("platform/*.c")])}
 

@@ -13,7 +13,7 @@ STRATEGIES = (
     "matrix+pack_b", "matrix+pack_c", "matrix+pack_ab", "matrix+pack_bc", "matrix+pack_abc",
     "matrix+swap+pack_c", "matrix+swap+pack_bc",
     "lanes+pack_a", "lanes+pack_b", "lanes+pack_c", "lanes+pack_bc", "lanes+pack_abc",
-    "dot+pack_b",
+    "dot+pack_b", "dot_matrix", "dot_matrix+pack_b",
     "blas+pack_c", "blas+pack_ab", "blas+pack_ac", "blas+pack_abc",
 )  # fmt: skip
 

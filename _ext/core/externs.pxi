@@ -1,7 +1,7 @@
 # The C code in kernels/ and platform/. Its headers explain it.
 
 cdef extern from "kernels.h" nogil:
-    enum: CACHE_LINE
+    enum: CACHE_LINE, LONGEST_BY_TERM, DOT_ROWS, DOT_COLUMNS
 
     int BLOCK_ROWS(int vector_bytes, int width)
     int LANES_VECTORS(int vector_bytes)
@@ -36,6 +36,8 @@ cdef extern from "kernels.h" nogil:
         int source
         bint even_rows
         bint along_a
+        bint by_term
+        bint triangle
 
     ctypedef struct Factors:
         double alpha[2]
@@ -46,7 +48,7 @@ cdef extern from "kernels.h" nogil:
     enum:
         COPY_RUNS, STREAM_RUNS, TRANSPOSE, GATHER, CONVERT
         LANES_SUM, DOT_SUM, SCALAR_SUM
-        LANES, DOT, SCALAR, MATRIX, BROADCAST
+        LANES, DOT, DOT_MATRIX, SCALAR, MATRIX, BROADCAST
         KERNEL_KINDS, BLAS, COPY, METHODS
 
     enum: A_BIT, B_BIT, C_BIT, AB_BITS
@@ -58,6 +60,7 @@ cdef extern from "kernels.h" nogil:
         int run
         bint rereads
         int most_terms
+        int fewest_terms
         int long_run
         double overlapped
 

@@ -19,6 +19,7 @@ typedef struct {
     int run;            /* the arrays in which its vectors must be contiguous */
     bool rereads;       /* it had rather read a small input again than a large one out of order */
     int most_terms;     /* in one tile's sum; 0 for the usual limit */
+    int fewest_terms;   /* that a tile should have, if each is a stream of its own; 0 for the usual */
     int long_run;       /* bytes, from which the hardware prefetches better than we do; 0 for never */
     double overlapped;  /* its misses overlap by themselves, for data up to this many caches */
 } Traits;
@@ -33,7 +34,7 @@ typedef struct {
     f(GATHER, gather, (KERNEL_ARGUMENTS), .run = 0)                                                \
     /* c from a, summed */                                                                         \
     f(LANES_SUM, lanes, (A_ALONE, KERNEL_ARGUMENTS), "lanes_sum", .sums = true, .run = AC_BITS,    \
-      .long_run = 8192, .overlapped = 16)                                                          \
+      .fewest_terms = 4, .long_run = 8192, .overlapped = 16)                                       \
     f(DOT_SUM, dot, (false, KERNEL_ARGUMENTS), "dot_sum", .sums = true, .run = A_BIT,              \
       .most_terms = 32768, .long_run = 8192)                                                       \
     f(SCALAR_SUM, scalar, (false, KERNEL_ARGUMENTS), "scalar_sum", .sums = true,                   \
@@ -42,12 +43,15 @@ typedef struct {
     f(MATRIX, matrix_of_one_type, (KERNEL_ARGUMENTS), "matrix", .multiplies = true, .sums = true,  \
       .run = BC_BITS)                                                                              \
     f(LANES, lanes, (A_TIMES_B, KERNEL_ARGUMENTS), "lanes", .multiplies = true, .sums = true,      \
-      .run = ABC_BITS, .rereads = true, .long_run = 2048)                                          \
+      .run = ABC_BITS, .rereads = true, .fewest_terms = 2, .long_run = 2048)                       \
     /* It serves "matrix" where that has one row or one term, and so nothing to keep in a block. */\
     f(BROADCAST, lanes, (ELEMENT_TIMES_B, KERNEL_ARGUMENTS), .multiplies = true, .sums = true,     \
       .run = BC_BITS, .long_run = 2048)                                                            \
     f(DOT, dot, (true, KERNEL_ARGUMENTS), "dot", .multiplies = true, .sums = true, .run = AB_BITS, \
       .most_terms = 32768, .long_run = 8192)                                                       \
+    /* Blocks of dots, whose `rows` move in a and c, and whose `columns` move in b and c. */       \
+    f(DOT_MATRIX, dot_matrix, (KERNEL_ARGUMENTS), "dot_matrix", .multiplies = true, .sums = true,  \
+      .run = AB_BITS, .most_terms = 4096, .long_run = 8192)                                        \
     f(SCALAR, scalar, (true, KERNEL_ARGUMENTS), "scalar", .multiplies = true, .sums = true)
 
 #define KIND_OF(kind, ...) kind,

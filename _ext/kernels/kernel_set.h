@@ -36,16 +36,23 @@ INLINE ptrdiff_t next_block(ptrdiff_t left, ptrdiff_t most)
     return left >= 2 * most ? most : left > most ? (left + 1) / 2 : left;
 }
 
-#include "scaling.h"
-#include "sums.h"
+/* Up to `most` steps of a loop, from the `first`. */
+INLINE Loop stretch_of(Loop loop, ptrdiff_t first, ptrdiff_t most)
+{
+    return (Loop){loop.count - first < most ? loop.count - first : most, loop.at + first};
+}
 
-#include "convert_kernel.h"
-#include "copy_kernels.h"
-#include "dot_kernel.h"
+#include "scaling.h"
+#include "tiles/sums.h"
+
 #include "gate_kernel.h"
-#include "lanes_kernel.h"
-#include "matrix_kernel.h"
-#include "scalar_kernel.h"
+#include "tiles/convert_kernel.h"
+#include "tiles/copy_kernels.h"
+#include "tiles/dot_kernel.h"
+#include "tiles/dot_matrix_kernel.h"
+#include "tiles/lanes_kernel.h"
+#include "tiles/matrix_kernel.h"
+#include "tiles/scalar_kernel.h"
 
 #define UNWRAPPED(...) __VA_ARGS__
 #define DEFINE_KERNELS(kind, function, arguments, ...)                               \

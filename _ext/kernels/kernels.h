@@ -29,6 +29,8 @@ typedef struct {
     int source;    /* for CONVERT, the type of A: bit 0 is set for double, bit 1 for complex */
     bool even_rows; /* `rows` has several steps, all of one size */
     bool along_a;  /* TRANSPOSE follows the runs of a, and jumps about in c, not the reverse */
+    bool triangle; /* c is a square, and a matrix kernel may leave out what is above its diagonal */
+    bool by_term;  /* LANES reads one term after another, not a piece of each in turn */
 } Loops;
 
 /* c = beta·c + alpha·(the kernel's result). c is not read when beta is 0. */
@@ -84,6 +86,10 @@ typedef struct {
 #define BLOCK_ROWS(vector_bytes, width) ((vector_bytes) == 64 ? 8 : (width) == 3 ? 4 : 6)
 /* LANES keeps this many vectors of sums in registers. */
 #define LANES_VECTORS(vector_bytes) ((vector_bytes) == 64 ? 12 : 6)
+/* It goes term by term through runs of up to this many bytes. */
+#define LONGEST_BY_TERM 4096
+/* DOT_MATRIX keeps the sums of this many real rows and this many columns in registers. */
+enum { DOT_ROWS = 4, DOT_COLUMNS = 3 };
 /* Up to this many vectors, DOT sums in one chain: the next results hide its latency. */
 #define SHORT_DOT 12
 /* SCALAR takes as many terms at a time as there are registers for their pointers. */

@@ -34,6 +34,14 @@ INLINE Scaling with_real_factors(const Scaling *s, bool reads)
     return (Scaling){.alpha = s->alpha, .beta = s->beta, .i = s->i, .reads = reads};
 }
 
+/* Make beta 1, for the later parts of a sum. */
+INLINE void go_on_adding(Scaling *s)
+{
+    s->beta = splat(1);
+    s->crosses_beta = false;
+    s->reads = true;
+}
+
 /* For a product, where a·conj(b) is computed as conj(conj(a)·b). */
 INLINE Scaling product_scaling(const Factors *u, int parts)
 {

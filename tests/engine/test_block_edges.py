@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from random_updates import FAST_TYPES, engine_settings, small_integers
 
+import tensorops as to
 from tensorops._ext import core
 from tensorops._ext.calls import labelled_plan, labelled_update
 
@@ -22,6 +23,12 @@ KERNELS = {
     "scalar": ("ij,ji->i", SWEEPS),
     "scalar_sum": ("ji->i", SWEEPS),
 }
+ALONG_C = {"lanes": "ji,ji->i", "lanes_sum": "ji->i", "matrix": "j,ji->i"}
+
+
+def operands(spec, extents, dtype, fill):
+    terms = spec.split("->")[0].split(",")
+    return [fill(seed, tuple(map(extents.get, term)), dtype) for seed, term in enumerate(terms)]
 
 
 def check(strategy, spec, C, inputs, beta, **conjugations):
@@ -48,10 +55,7 @@ def test_every_remainder(strategy, dtype, variant):
     spec, extents = KERNELS[strategy]
     with engine_settings(strategy, variant, threads=1):
         for number, (i, j) in enumerate(extents):
-            inputs = [
-                small_integers(seed, (i, j) if term == "ij" else (j, i), dtype)
-                for seed, term in enumerate(spec.split("->")[0].split(","))
-            ]
+            inputs = operands(spec, {"i": i, "j": j}, dtype, small_integers)
             check(strategy, spec, small_integers(2, (i,), dtype), inputs, beta=number % 3 - 1)
 
 
@@ -88,11 +92,55 @@ def test_a_matrix_times_a_strided_vector(dtype, order, x_step, c_step, beta):
 
 @pytest.mark.parametrize("variant", core.variants())
 @pytest.mark.parametrize("dtype", FAST_TYPES)
+def test_every_remainder_of_a_block_of_dots(dtype, variant):
+    shapes = itertools.product(range(2, 11), (2, 15, 16, 17, 47), range(2, 9))
+    with engine_settings("dot_matrix", variant, threads=1):
+        for number, (i, k, j) in enumerate(shapes):
+            inputs = [small_integers(0, (i, k), dtype), small_integers(1, (j, k), dtype)]
+            C, beta = small_integers(2, (i, j), dtype), number % 3 - 1
+            conjugations = {"conj_a": number % 2 == 0, "conj_b": number % 4 < 2}
+            check("dot_matrix", "ik,jk->ij", C, inputs, beta, **conjugations)
+
+
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+@pytest.mark.parametrize(("strategy", "spec"), ALONG_C.items())
+def test_lanes_through_an_input_that_outgrows_the_cache(strategy, spec, dtype, variant):
+    with engine_settings(strategy, variant, cache=1 << 17, threads=1):
+        for number, run in enumerate([49, 97, 203, 255, 256, 257, 511, 513, 1023, 1024, 1025]):
+            inputs = operands(spec, {"i": run, "j": 70_000 // run}, dtype, small_integers)
+            check(strategy, spec, small_integers(2, (run,), dtype), inputs, beta=number % 3 - 1)
+
+
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+@pytest.mark.parametrize(("strategy", "spec"), ALONG_C.items())
+def test_the_bits_of_lanes_do_not_depend_on_where_c_lies(strategy, spec, dtype, variant):
+    def fractions(seed, shape, dtype):
+        return small_integers(seed, shape, dtype) / 7
+
+    alpha = 0.3 + 0.1j if np.dtype(dtype).kind == "c" else 0.3
+    for terms, factors in itertools.product([1, 3], [(0.3, 0), (alpha, 0), (alpha, alpha)]):
+        inputs, results = operands(spec, {"i": 1001, "j": terms}, dtype, fractions), set()
+        reals = np.empty(2100, np.finfo(dtype).dtype)
+        for start in range(16):
+            C = reals[start : start + 2002].view(dtype)[:1001]
+            C[...] = fractions(2, C.shape, dtype)
+            with engine_settings(strategy, variant, threads=1):
+                to.einsum_(C, spec, *inputs, alpha=factors[0], beta=factors[1])
+            results.add(C.tobytes())
+        assert len(results) == 1
+
+
+@pytest.mark.parametrize("variant", core.variants())
+@pytest.mark.parametrize("dtype", FAST_TYPES)
 def test_every_remainder_of_the_matrix_kernel(dtype, variant):
-    """One row or one term, narrow and wide strips, several bands, and a small B and a large one."""
+    """One row or one term, narrow and wide strips, several bands, a small B, and several passes."""
     shapes = [(i, 1, j) for i in (1, 3) for j in range(96, 300, 7)]
     shapes += [(1, 5, j) for j in range(96, 300, 7)]
     shapes += [(i, k, j) for i in range(2, 60, 3) for k, j in ((3, 7), (3, 101), (70, 75))]
+    shapes += [(i, 9, j) for i in (66, 73, 133, 140, 263) for j in (7, 40)]
+    shapes += [(i, k, j) for i in (3, 9) for k in (128, 129, 192, 193, 390) for j in (5, 24, 97)]
     with engine_settings("matrix", variant, threads=1):
         for number, (i, k, j) in enumerate(shapes):
             inputs = [small_integers(0, (i, k), dtype), small_integers(1, (k, j), dtype)]

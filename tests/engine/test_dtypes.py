@@ -14,7 +14,7 @@ import tensorops as to
 from tensorops._ext import core
 from tensorops._ext.calls import labelled_update
 
-SUM_STRATEGIES = [None, "blas", "matrix", "lanes", "dot", "scalar"]
+SUM_STRATEGIES = [None, "blas", "matrix", "lanes", "dot", "dot_matrix", "scalar"]
 
 
 def test_a_new_result_has_numpys_promoted_type():

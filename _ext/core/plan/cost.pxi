@@ -64,6 +64,20 @@ cdef double matrix_time(
     )
 
 
+cdef double dot_matrix_time(const Draft* draft, const Nest* nest, double vectors) noexcept nogil:
+    cdef const Weights* w = weights_of(draft)
+    cdef double rows = nest.steps[ROW_LOOP] * parts_of(nest.dtype[IN_A])
+    cdef double columns = nest.steps[COLUMN_LOOP]
+    cdef double down = ceil_div(<Py_ssize_t>rows, DOT_ROWS)
+    cdef double across = ceil_div(nest.steps[COLUMN_LOOP], DOT_COLUMNS)
+    cdef double height = rows / down, width = columns / across
+    cdef double step = max(w.multiply_add * height * width, w.term_latency)
+    step += w.dotted_load * (height + width)
+    return down * across * (w.block + nest.steps[SUM_LOOP] * (w.term + vectors * step)) + (
+        nest.steps[ROW_LOOP] * columns * w.blocked_dot
+    )
+
+
 cdef double transpose_time(const Weights* w, const Nest* nest, int vector_bytes) noexcept nogil:
     cdef Py_ssize_t side = vector_bytes // item_bytes(nest.dtype[OUT])
     cdef Py_ssize_t rows = nest.steps[ROW_LOOP], columns = nest.steps[COLUMN_LOOP]
@@ -112,6 +126,8 @@ cdef double kernel_time(const Draft* draft, const Nest* nest) noexcept nogil:
     cdef bint ragged = run_bytes % vector_bytes != 0
     if nest.kind == MATRIX:
         time = matrix_time(draft, nest, vectors, ragged)
+    elif nest.kind == DOT_MATRIX:
+        time = dot_matrix_time(draft, nest, vectors)
     elif nest.kind == TRANSPOSE:
         time = transpose_time(w, nest, vector_bytes)
     elif not TRAITS[nest.kind].sums:
@@ -234,6 +250,6 @@ cdef double least_time(const Survey* survey, Strategy strategy) noexcept nogil:
     vectors = item_bytes(survey.product) / max(width, survey.machine.blas_vector_bytes)
     for group in range(8):
         vectors *= survey.volume[group]
-    if method in (BLAS, MATRIX):
+    if method in (BLAS, MATRIX, DOT_MATRIX):
         return time + vectors * min(w.multiply_add, w.blas_multiply_add) / (1 + survey.is_symmetric)
     return time + vectors * min(w.vector_load, w.scalar_load)

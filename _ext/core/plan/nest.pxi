@@ -95,7 +95,7 @@ cdef inline int loop_for(const Nest* nest, const Axis* axis) noexcept nogil:
         return SUM_LOOP
     if nest.kind in (BLAS, TRANSPOSE):
         return OUTER_LOOP
-    if nest.kind == MATRIX and axis.stride[IN_B]:
+    if nest.kind in (MATRIX, DOT_MATRIX) and axis.stride[IN_B]:
         return OUTER_LOOP if axis.stride[IN_A] else COLUMN_LOOP
     return ROW_LOOP if nest.steps[ROW_LOOP] < ENOUGH_STEPS else OUTER_LOOP
 

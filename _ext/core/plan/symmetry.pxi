@@ -57,13 +57,18 @@ cdef void keep_square(Draft* draft) noexcept nogil:
 
 
 cdef double computed_share(const Draft* draft) noexcept nogil:
-    """Of the products. Blocks on the diagonal are computed whole: our tiles, or those of BLAS."""
+    """Of the products. Blocks on the diagonal are computed whole."""
     cdef const Survey* survey = draft.survey
     if not survey.is_symmetric:
         return 1
+    cdef double block = draft.tile[survey.row]
     if draft.strategy.method == BLAS:
-        return min(0.5 + 16.0 / survey.axes[survey.row].extent, 1.0)
-    return 0.5 + 0.5 / tile_count(draft, survey.row)
+        block = 32
+    elif draft.strategy.method == MATRIX:
+        block = min(block, 3.0 * survey.machine.processor.vector_bytes / item_bytes(survey.product))
+    elif draft.strategy.method == DOT_MATRIX:
+        block = DOT_ROWS
+    return min(0.5 + 0.5 * block / survey.axes[survey.row].extent, 1.0)
 
 
 # A tile on the diagonal, in C's buffer. Strides are in bytes.

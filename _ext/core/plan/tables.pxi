@@ -11,7 +11,8 @@ cdef struct KernelCall:
 cdef struct TileCode:
     KernelCall calls[STAGES]
     Gemm gemm
-    Squares squares      # of a symmetric product
+    KernelCall diagonal  # the main call for a tile on the diagonal of a symmetric product
+    Squares squares      # and that tile
     Region regions[3]    # each array's memory, from the tile's origin; empty if it is not fetched
     Py_ssize_t lines[3]  # the fetches that each region takes
     Py_ssize_t size      # of the allocation
@@ -52,6 +53,8 @@ cdef TileCode* build_tile_code(const Draft* draft, const Stages* stages) noexcep
             code.regions[which].end = offsets
     if offsets != <Py_ssize_t*>table:
         share_fetches(draft, stages, code)
+    code.diagonal = code.calls[MAIN]
+    code.diagonal.loops.triangle = True
     return code
 
 
@@ -91,6 +94,7 @@ cdef Offsets* write_call(
     call.kernel = kernel_for(draft, nest)
     call.loops.run = nest.run
     call.loops.even_rows = nest.loops[ROW_LOOP].count == 1
+    call.loops.by_term = goes_by_term(draft, nest)
     call.loops.source = nest.dtype[IN_A]
     table = write_loop(nest, OUTER_LOOP, write_origin(table), &call.loops.outer, table)
     table = write_loop(nest, ROW_LOOP, write_origin(table), &call.loops.rows, table)

@@ -185,7 +185,9 @@ cdef void fit_thin_product(Draft* draft) noexcept nogil:
     cdef double slack = 0.2 * cache / footprint(draft, 1 - survey.smaller)
     cdef double depth = slack * volume(draft, SUMMED_GROUPS)
     widen(draft, &draft.chain[INNER], min(max(depth, 32.0), cache / 2048, sizes.depth))
-    widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), sizes.breadth))
+    # With few terms the time goes to writing C, whose long runs are then worth more than reuse.
+    cdef double breadth = min(sizes.breadth, 8 * survey.volume[INNER])
+    widen(draft, &draft.chain[own], min(room / volume(draft, SUMMED_GROUPS), breadth))
 
 
 cdef bint needs_reuse(const Draft* draft, int group) noexcept nogil:
@@ -197,14 +199,15 @@ cdef bint needs_reuse(const Draft* draft, int group) noexcept nogil:
 cdef void cover_reuse(Draft* draft) noexcept nogil:
     """Take a stretch of the axes that an array lacks, or it is read again for each step."""
     cdef Py_ssize_t before[MAX_DIMS]
-    cdef int group, everywhere = ROWS if draft.held[IN_B] == ABSENT else BATCH
+    cdef int group, terms, everywhere = ROWS if draft.held[IN_B] == ABSENT else BATCH
     cdef AxisOrder axes
     for group in range(1, 8):
         if group != everywhere and draft.survey.volume[group] > 1 and needs_reuse(draft, group):
             axes.count = 0
             list_axes(draft.survey, 1 << group, &axes)
             memcpy(before, draft.tile, draft.survey.rank * sizeof(Py_ssize_t))
-            widen(draft, &axes, 16)
+            terms = TRAITS[draft.strategy.method].fewest_terms if SUMMED_GROUPS >> group & 1 else 0
+            widen(draft, &axes, terms or 16)
             if not fits_in_cache(draft):
                 memcpy(draft.tile, before, draft.survey.rank * sizeof(Py_ssize_t))
 

@@ -8,9 +8,9 @@ cdef struct Runs:
     Py_ssize_t count
 
 
-# Bytes. A copy gains from our fetches for longer runs than the other kernels do.
 cdef enum:
-    LONG_COPIED_RUN = 32768
+    LONG_COPIED_RUN = 32768  # bytes; a copy gains from our fetches for longer than the others do
+    FEW_TERMS = 6            # that the hardware's prefetcher follows as streams of their own
 
 
 cdef Runs runs_of(const Survey* survey, const Py_ssize_t* extents, int which) noexcept nogil:
@@ -90,6 +90,25 @@ cdef Py_ssize_t shared_run(const Draft* draft) noexcept nogil:
     return draft.tile[order[OUT].at[0]] * item_bytes(draft.survey.dtype[OUT])
 
 
+cdef bint goes_by_term(const Draft* draft, const Nest* nest) noexcept nogil:
+    """Lanes that took a block of each term in turn would jump about within a page of memory."""
+    cdef const Machine* machine = draft.survey.machine
+    cdef int vector_bytes = machine.processor.vector_bytes
+    cdef Py_ssize_t size = nest.run * item_bytes(nest.dtype[OUT])
+    return (
+        nest.kind in (LANES, LANES_SUM, BROADCAST) and nest.steps[SUM_LOOP] > 1
+        and vector_bytes * LANES_VECTORS(vector_bytes) < size <= LONGEST_BY_TERM
+        and touched_bytes(draft.survey) > 2 * machine.cache_bytes
+    )
+
+
+cdef inline const Traits* habits_of(const Draft* draft, const Nest* nest) noexcept nogil:
+    """A plain product of a few terms goes through its arrays in order, as a sum of lanes does."""
+    if nest.kind == MATRIX and nest.rank <= 3 and draft.survey.volume[INNER] <= FEW_TERMS:
+        return &TRAITS[LANES_SUM]
+    return &TRAITS[nest.kind]
+
+
 cdef bint looks_ahead(
     const Draft* draft, const Stages* stages, int which, Runs runs
 ) noexcept nogil:
@@ -97,10 +116,10 @@ cdef bint looks_ahead(
     cdef const Survey* survey = draft.survey
     cdef double cache = survey.machine.cache_bytes
     cdef int method = draft.strategy.method
-    cdef const Traits* traits = &TRAITS[stages.nests[MAIN].kind]
+    cdef const Traits* traits = habits_of(draft, &stages.nests[MAIN])
     if touched_bytes(survey) < traits.overlapped * cache:
         return False
-    if traits.long_run and runs.bytes >= traits.long_run and not draft.strategy.packed:
+    if traits.long_run and runs.bytes >= traits.long_run and not is_packed(draft, which):
         return False
     if method == COPY and not draft.strategy.packed and shared_run(draft) >= LONG_COPIED_RUN:
         return False

@@ -99,7 +99,7 @@ cdef inline void run_tile(Worker* worker, const Tile* tile) noexcept nogil:
     if schedule.uses_blas:
         multiply(&code.gemm, &code.calls[MAIN].loops, a, b, <char*>c, &main, on_diagonal)
     else:
-        call_kernel(worker, &code.calls[MAIN], a, b, c, &main)
+        call_kernel(worker, &code.diagonal if on_diagonal else &code.calls[MAIN], a, b, c, &main)
     if buffered and (tile.closes or not gathers):
         if on_diagonal:
             fill_squares(&code.squares, <char*>c, schedule.mirror.conjugates)

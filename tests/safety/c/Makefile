@@ -3,7 +3,7 @@
 OUT := build/c
 KERNELS := $(wildcard _ext/kernels/variants/*.c) tests/safety/c/check_kernels.c
 THREADS := _ext/platform/pool.c _ext/platform/gate.c tests/safety/c/check_threads.c
-HEADERS := $(wildcard _ext/kernels/*.h _ext/platform/*.h)
+HEADERS := $(wildcard _ext/kernels/*.h _ext/kernels/tiles/*.h _ext/platform/*.h)
 FLAGS := -O2 -ffp-contract=fast -Wall -Werror -I_ext/kernels -I_ext/platform
 
 CC_native := $(CC)

@@ -102,12 +102,25 @@ static void lay_out_matrix(Case *t, int vector_bytes)
     t->loops.rows = add_loop(t, 1, draw(1, draw(0, 3) ? 20 : 70), IN_A | IN_C);
 }
 
+static void lay_out_dots(Case *t)
+{
+    t->loops.columns = add_loop(t, 2, draw(1, 8), IN_B | IN_C);
+    t->loops.rows = add_loop(t, 1, draw(1, 10), IN_A | IN_C);
+}
+
+static int most_terms(const Case *t)
+{
+    if (t->kind == MATRIX && !draw(0, 9))
+        return t->loops.rows.count < 12 ? 450 : 60; /* enough for several passes */
+    return !TRAITS[t->kind].sums ? 1 : t->kind == SCALAR || t->kind == SCALAR_SUM ? 20 : 4;
+}
+
 static void lay_out(Case *t, int vector_bytes)
 {
     static const int runs[KERNEL_KINDS] = {
         [COPY_RUNS] = IN_A | IN_C, [STREAM_RUNS] = IN_A | IN_C,  [CONVERT] = IN_A | IN_C,
         [LANES_SUM] = IN_A | IN_C, [LANES] = IN_A | IN_B | IN_C, [DOT_SUM] = IN_A,
-        [DOT] = IN_A | IN_B,       [BROADCAST] = IN_B | IN_C,
+        [DOT] = IN_A | IN_B,       [BROADCAST] = IN_B | IN_C,   [DOT_MATRIX] = IN_A | IN_B,
     };
     const bool is_scalar = t->kind == SCALAR || t->kind == SCALAR_SUM;
     const int most_rows = !is_scalar ? 9 : draw(0, 15) ? 20 : MOST_ROWS;
@@ -118,11 +131,13 @@ static void lay_out(Case *t, int vector_bytes)
         lay_out_transpose(t);
     else if (t->kind == MATRIX)
         lay_out_matrix(t, vector_bytes);
+    else if (t->kind == DOT_MATRIX)
+        lay_out_dots(t);
     else
         t->loops.rows = add_loop(t, 1, draw(1, most_rows), IN_A | IN_B | IN_C);
     t->loops.even_rows = t->loops.rows.count > 1 && draw(0, 1);
-    const int most_terms = !TRAITS[t->kind].sums ? 1 : is_scalar ? 20 : t->kind == MATRIX && !draw(0, 9) ? 60 : 4;
-    t->loops.sums = add_loop(t, 3, draw(1, most_terms), IN_A | IN_B);
+    t->loops.by_term = t->loops.run * item_bytes(t->type[C]) <= LONGEST_BY_TERM && draw(0, 1);
+    t->loops.sums = add_loop(t, 3, draw(1, most_terms(t)), IN_A | IN_B);
     t->loops.outer = add_loop(t, 0, draw(1, 2), IN_A | IN_B | IN_C);
     t->loops.source = t->type[A];
 }

@@ -2,28 +2,39 @@
  *
  * Elements of a are broadcast one by one, so a may have any layout. Vectors of b and c come from
  * the table of columns. A complex a counts as two real rows, which are joined at the end.
+ *
+ * The first block to read some of b also copies it, and the blocks below read the copy. That costs
+ * no pass of its own, and the copy stays in the first-level cache whatever b's strides are.
  */
 
 #define MAX_ROWS BLOCK_ROWS(VECTOR_BYTES, 1)
 #define MAX_VECTORS 3
-/* Real rows that use one strip of b in turn, while it is in the first-level cache. */
-#define BAND_ROWS 24
-/* A b of this many bytes stays there whole. */
-#define SMALL_B 16384
+/* Real rows that use one strip of b in turn. */
+#define BAND_ROWS 128
+/* The copy holds a strip of this many terms. A longer sum takes several passes over c. */
+#define STRIP_TERMS (VECTOR_BYTES == 64 ? 128 : 192)
+/* Or it holds all of a b of this many vectors. */
+#define SMALL_B (16384 / VECTOR_BYTES)
+#define COPY_VECTORS (STRIP_TERMS * MAX_VECTORS > SMALL_B ? STRIP_TERMS * MAX_VECTORS : SMALL_B)
+
+typedef enum { IN_PLACE, COPYING, FROM_COPY } Reading;
 
 typedef struct {
     const char *a, *b;
     char *c;
     Loop sums;
     Pacer pacer;
-    bool across; /* one block follows another along the columns, not down the rows */
+    ptrdiff_t terms_per_fetch;
+    bool across;     /* one block follows another along the columns, not down the rows */
+    Reading reading; /* of b, by the next block */
+    vec *copy;       /* of that block's part of b */
     Scaling scaling;
 } Product;
 
 typedef vec Block[MAX_ROWS][MAX_VECTORS];
 
-INLINE void multiply_block(int parts, int height, int width, bool one_run, Block sum,
-                           Product *p, const Offsets *rows, const Offsets *columns)
+INLINE void multiply_block(int parts, int height, int width, Reading reading, bool one_run,
+                           Block sum, Product *p, const Offsets *rows, const Offsets *columns)
 {
     const char *x[MAX_ROWS], *y[MAX_VECTORS];
     Part part[MAX_VECTORS];
@@ -34,13 +45,21 @@ INLINE void multiply_block(int parts, int height, int width, bool one_run, Block
         part[j] = first_lanes(columns[j].lanes);
     }
     Region lines = lines_due(&p->pacer);
+    ptrdiff_t wait = lines.next != lines.end; /* from 0, it never comes to 0 again */
+    vec *copy = p->copy;
     EACH(term, p->sums) {
         vec right[MAX_VECTORS];
-        if (lines.next != lines.end)
+        if (__builtin_expect(!--wait, false)) {
             fetch_two(&lines);
+            wait = lines.next != lines.end ? p->terms_per_fetch : 0;
+        }
         UNROLLED for (int j = 0; j < width; j++)
-            right[j] = one_run ? load(y[0] + term->b + j * VECTOR_BYTES)
-                               : load_part(y[j] + term->b, part[j]);
+            right[j] = reading == FROM_COPY ? copy[j]
+                       : one_run            ? load(y[0] + term->b + j * VECTOR_BYTES)
+                                            : load_part(y[j] + term->b, part[j]);
+        UNROLLED for (int j = 0; reading == COPYING && j < width; j++)
+            copy[j] = right[j];
+        copy += reading == IN_PLACE ? 0 : width;
         UNROLLED for (int i = 0; i < height * parts; i++) {
             vec left = splat(((const real *)(x[i / parts] + term->a))[i % parts]);
             UNROLLED for (int j = 0; j < width; j++)
@@ -48,6 +67,10 @@ INLINE void multiply_block(int parts, int height, int width, bool one_run, Block
         }
     }
     fetch_all(lines);
+    if (reading != IN_PLACE && p->across)
+        p->copy = copy;
+    else if (reading == COPYING)
+        p->reading = FROM_COPY;
 }
 
 INLINE void write_block(int parts, int height, int width, bool whole, Block sum, char *c,
@@ -72,6 +95,14 @@ INLINE void write_block(int parts, int height, int width, bool whole, Block sum,
     }
 }
 
+INLINE bool lie_side_by_side(int width, const Offsets *columns)
+{
+    bool adjacent = true;
+    UNROLLED for (int j = 1; j < width; j++)
+        adjacent &= columns[j].b == columns[0].b + j * VECTOR_BYTES;
+    return adjacent;
+}
+
 /* `count` blocks of `height` rows and `width` vectors. An element of a takes `parts` reals. */
 INLINE void matrix_blocks(int parts, int height, int width, Product *p, const Offsets *rows,
                           ptrdiff_t count, const Offsets *columns)
@@ -80,17 +111,19 @@ INLINE void matrix_blocks(int parts, int height, int width, Product *p, const Of
     const ptrdiff_t down = p->across ? 0 : height, across = p->across ? width : 0;
     for (; count; count--, rows += down, columns += across) {
         Block sum;
-        bool whole = true, adjacent = true;
-        UNROLLED for (int j = 0; j < width; j++) {
+        bool whole = true;
+        UNROLLED for (int j = 0; j < width; j++)
             whole &= columns[j].lanes == WIDTH;
-            adjacent &= columns[j].b == columns[0].b + j * VECTOR_BYTES;
-        }
         UNROLLED for (int i = 0; i < height * parts; i++) UNROLLED for (int j = 0; j < width; j++)
             sum[i][j] = splat(0);
-        if (whole && adjacent)
-            multiply_block(parts, height, width, true, sum, p, rows, columns);
+        if (p->reading == FROM_COPY)
+            multiply_block(parts, height, width, FROM_COPY, true, sum, p, rows, columns);
+        else if (p->reading == COPYING)
+            multiply_block(parts, height, width, COPYING, false, sum, p, rows, columns);
+        else if (whole && lie_side_by_side(width, columns))
+            multiply_block(parts, height, width, IN_PLACE, true, sum, p, rows, columns);
         else
-            multiply_block(parts, height, width, false, sum, p, rows, columns);
+            multiply_block(parts, height, width, IN_PLACE, false, sum, p, rows, columns);
 
         /* The common cases get copies in which the flags are constants. */
         const Scaling plain = with_real_factors(s, false), adding = with_real_factors(s, true);
@@ -136,6 +169,7 @@ INLINE void matrix_strip(int parts, int width, Product *p, const Offsets *rows, 
     const size_t most = BLOCK_ROWS(VECTOR_BYTES, width) / parts;
     const size_t rest = count % most, shared = rest && count > most ? most + rest : rest;
     const size_t first = rest < shared ? (shared + 1) / 2 : 0;
+    p->reading = count > most ? COPYING : IN_PLACE;
     if (count > shared)
         block_functions[parts - 1][most - 1][width - 1](p, rows, count / most - !!first, columns);
     rows += count - shared;
@@ -145,20 +179,25 @@ INLINE void matrix_strip(int parts, int width, Product *p, const Offsets *rows, 
         block_functions[parts - 1][shared - first - 1][width - 1](p, rows + first, 1, columns);
 }
 
-/* Band after band of rows, and in each strip after strip of columns. */
-INLINE void sweep_down(int parts, Product *p, Loop rows, Loop columns)
+/* Band after band of rows, and in each strip after strip of columns. For a `triangle`, a strip
+ * starts at the diagonal. Its columns are then elements that lie side by side in c. */
+INLINE void sweep_down(int parts, int c_parts, bool triangle, Product *p, Loop rows, Loop columns)
 {
     const ptrdiff_t band = BAND_ROWS / parts;
-    for (ptrdiff_t i = 0, height; i < rows.count; i += height) {
-        height = rows.count - i < band + MAX_ROWS ? rows.count - i : band;
+    for (ptrdiff_t i = 0, end; i < rows.count; i = end) {
+        end = rows.count - i < band + MAX_ROWS ? rows.count : i + band;
         for (ptrdiff_t j = 0, width; j < columns.count; j += width) {
+            const ptrdiff_t diagonal = triangle ? columns.at[j].c / (c_parts * REAL_BYTES) : 0;
+            const ptrdiff_t first = diagonal > i ? diagonal : i;
+            if (first >= end)
+                break;
             width = next_block(columns.count - j, MAX_VECTORS);
             if (width == 3)
-                matrix_strip(parts, 3, p, rows.at + i, height, columns.at + j);
+                matrix_strip(parts, 3, p, rows.at + first, end - first, columns.at + j);
             else if (width == 2)
-                matrix_strip(parts, 2, p, rows.at + i, height, columns.at + j);
+                matrix_strip(parts, 2, p, rows.at + first, end - first, columns.at + j);
             else
-                matrix_strip(parts, 1, p, rows.at + i, height, columns.at + j);
+                matrix_strip(parts, 1, p, rows.at + first, end - first, columns.at + j);
         }
     }
 }
@@ -167,37 +206,53 @@ INLINE void sweep_down(int parts, Product *p, Loop rows, Loop columns)
 INLINE void sweep_across(int parts, Product *p, Loop rows, const Offsets *columns, ptrdiff_t wide,
                          ptrdiff_t narrow)
 {
-    for (ptrdiff_t i = 0, height; i < rows.count; i += height) {
+    vec *const copy = p->copy;
+    for (ptrdiff_t i = 0, height; i < rows.count; i += height, p->copy = copy) {
         height = next_block(rows.count - i, BLOCK_ROWS(VECTOR_BYTES, 3) / parts);
+        p->reading = height == rows.count ? IN_PLACE : i ? FROM_COPY : COPYING;
         const BlockFunction *by_width = block_functions[parts - 1][height - 1];
-        by_width[2](p, rows.at + i, wide, columns);
+        if (wide)
+            by_width[2](p, rows.at + i, wide, columns);
         if (narrow)
             by_width[1](p, rows.at + i, narrow, columns + 3 * wide);
     }
 }
 
+/* Fetches are spread over the blocks, and within a block over its terms. */
+INLINE void pace_blocks(Product *p, Lookahead *ahead, ptrdiff_t blocks, ptrdiff_t terms)
+{
+    p->pacer = make_pacer(ahead, blocks);
+    p->terms_per_fetch = p->pacer.lines && p->pacer.lines < terms ? 2 * terms / p->pacer.lines : 1;
+}
+
 INLINE void matrix(int a_parts, int c_parts, KERNEL_PARAMETERS)
 {
-    const Loop rows = loops->rows, columns = loops->columns;
+    const Loop rows = loops->rows, columns = loops->columns, sums = loops->sums;
     const ptrdiff_t narrow = columns.count == 1 ? 1 : (3 - columns.count % 3) % 3;
     const ptrdiff_t wide = (columns.count + 2) / 3 - narrow;
     const ptrdiff_t down = (rows.count - 1) / (BLOCK_ROWS(VECTOR_BYTES, 3) / a_parts) + 1;
     const ptrdiff_t narrow_down = (rows.count - 1) / (MAX_ROWS / a_parts) + 1;
-    const bool small_b = loops->sums.count * columns.count * VECTOR_BYTES <= SMALL_B;
+    const ptrdiff_t passes = down == 1 ? 1 : (sums.count - 1) / STRIP_TERMS + 1;
+    const ptrdiff_t terms = passes == 1 ? sums.count : (sums.count - 1) / passes + 1;
+    vec copy[COPY_VECTORS];
     Product p;
-    p.sums = loops->sums;
+    p.copy = copy;
     p.scaling = product_scaling(factors, c_parts);
-    p.across = wide >= 2 && (small_b || down == 1);
-    p.pacer = make_pacer(
-        ahead, loops->outer.count * (wide * down + narrow * (p.across ? down : narrow_down)));
-    EACH(outer, loops->outer) {
-        p.a = a + outer->a;
-        p.b = b + outer->b;
-        p.c = c + outer->c;
-        if (p.across)
-            sweep_across(a_parts, &p, rows, columns.at, wide, narrow);
-        else
-            sweep_down(a_parts, &p, rows, columns);
+    p.across = wide >= 2 && !loops->triangle && (terms * columns.count <= SMALL_B || down == 1);
+    const ptrdiff_t blocks = wide * down + narrow * (p.across ? down : narrow_down);
+    const ptrdiff_t computed = loops->triangle ? blocks / 2 + 1 : blocks;
+    pace_blocks(&p, ahead, passes * loops->outer.count * computed, terms);
+    for (ptrdiff_t first = 0; first < sums.count; first += terms, go_on_adding(&p.scaling)) {
+        p.sums = stretch_of(sums, first, terms);
+        EACH(outer, loops->outer) {
+            p.a = a + outer->a;
+            p.b = b + outer->b;
+            p.c = c + outer->c;
+            if (p.across)
+                sweep_across(a_parts, &p, rows, columns.at, wide, narrow);
+            else
+                sweep_down(a_parts, c_parts, loops->triangle, &p, rows, columns);
+        }
     }
 }
 

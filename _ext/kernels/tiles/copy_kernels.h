@@ -130,12 +130,6 @@ INLINE void transpose_strip(int parts, bool along_a, const char *a, Loop rows, c
     }
 }
 
-/* Up to `most` steps of a loop, from the `first`. */
-INLINE Loop stretch_of(Loop loop, ptrdiff_t first, ptrdiff_t most)
-{
-    return (Loop){loop.count - first < most ? loop.count - first : most, loop.at + first};
-}
-
 INLINE void transpose_strips(int parts, bool along_a, const Loops *loops, const char *a, char *c,
                              const Scaling *s, Lookahead *ahead)
 {
