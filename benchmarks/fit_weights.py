@@ -34,7 +34,7 @@ FIRST_GUESS: Weights = {
     "blas_stored_byte": 0.03, "blas_small_dot": 1, "gemv_byte": 0.02, "gemv_column": 0.8,
     "shared_cache": 9, "near_byte": 0.01, "far_byte": 0.06, "write": 0.4, "streamed_byte": 0.01,
     "streamed_ends": 10, "unfetched_run": 3, "tiled_memory": 1.5, "matrix_unhidden": 0.5,
-    "blas_unhidden": 0.8, "dotted_load": 0.1, "blocked_dot": 2,
+    "blas_unhidden": 0.8,
 }  # fmt: skip
 
 
@@ -44,7 +44,7 @@ class Errors:
     def __init__(self, recording: Recording, weights: Weights) -> None:
         self.machine, self.contenders = recording.machine, []
         planner, measured = core.Planner(**self.machine, weights=weights), []
-        for _, problem, seconds in recording.problems:
+        for _, problem, seconds, _ in recording.problems:
             times = np.array([*seconds.values()])
             estimates = np.array(planner.estimate(problem, seconds)) + CALL_SECONDS
             near = np.minimum(times / times.min(), estimates / estimates.min()) < HOPELESS

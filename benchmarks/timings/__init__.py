@@ -23,10 +23,17 @@ class Timings(NamedTuple):
     case: Case
     problem: tuple[Any, ...]  # as `core.Planner` takes it
     seconds: dict[str, float]
+    known: tuple[str, ...]  # the strategies that there were when it was recorded
+
+    def choice(self, planner: core.Planner) -> str:
+        chosen = planner.choose(self.problem)
+        if chosen in self.known:
+            return chosen
+        return self.known[np.argmin(planner.estimate(self.problem, self.known))]
 
     def regret(self, planner: core.Planner) -> float:
         """The choice's time over the best. One that was not timed counts as the worst that was."""
-        chosen = self.seconds.get(planner.choose(self.problem), max(self.seconds.values()))
+        chosen = self.seconds.get(self.choice(planner), max(self.seconds.values()))
         return chosen / min(self.seconds.values())
 
 
@@ -62,7 +69,7 @@ def read_row(row: dict[str, str]) -> Timings:
     layouts = tuple(orders.split()) or None
     case = Case(spec, spec, extents, dtype, layouts, float(beta), "einsum", twins=bool(twins))
     seconds = {name: 1e-6 * float(best) * float(ratio) for name, ratio in row.items() if ratio}
-    return Timings(case, as_problem(case), seconds)
+    return Timings(case, as_problem(case), seconds, tuple(row))
 
 
 def read(path: Path) -> Recording:

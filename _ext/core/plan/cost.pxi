@@ -72,9 +72,10 @@ cdef double dot_matrix_time(const Draft* draft, const Nest* nest, double vectors
     cdef double across = ceil_div(nest.steps[COLUMN_LOOP], DOT_COLUMNS)
     cdef double height = rows / down, width = columns / across
     cdef double step = max(w.multiply_add * height * width, w.term_latency)
-    step += w.dotted_load * (height + width)
+    # It shares the weights of DOT, whose loads and last sums overlap less with arithmetic.
+    step += 0.25 * w.vector_load * (height + width)
     return down * across * (w.block + nest.steps[SUM_LOOP] * (w.term + vectors * step)) + (
-        nest.steps[ROW_LOOP] * columns * w.blocked_dot
+        nest.steps[ROW_LOOP] * columns * 0.55 * w.dot_result
     )
 
 

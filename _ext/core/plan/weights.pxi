@@ -25,8 +25,6 @@ cdef struct Weights:
     double term  # reading its offsets
     double vector_load
     double dot_result
-    double dotted_load  # what a vector adds to a step of DOT_MATRIX
-    double blocked_dot  # one of its results
     double scalar_load
     double scalar_group  # adding a few terms to a row's sum
 
