@@ -9,11 +9,11 @@ The core reads these at import, so a change needs no rebuild, only new timings a
 STRATEGIES = (
     "copy", "copy+stream", "copy+pack_c+stream",
     "lanes_sum", "lanes_sum+pack_c", "dot_sum", "scalar_sum",
-    "blas", "matrix", "lanes", "dot", "scalar", "blas+swap",
-    "matrix+pack_b", "matrix+pack_c", "matrix+pack_ab", "matrix+pack_bc", "matrix+pack_abc",
+    "matrix", "lanes", "dot", "dot_matrix", "matrix+pack_b", "scalar", "blas", "blas+swap",
+    "matrix+pack_c", "matrix+pack_ab", "matrix+pack_bc", "matrix+pack_abc",
     "matrix+swap+pack_c", "matrix+swap+pack_bc",
     "lanes+pack_a", "lanes+pack_b", "lanes+pack_c", "lanes+pack_bc", "lanes+pack_abc",
-    "dot+pack_b", "dot_matrix", "dot_matrix+pack_b",
+    "dot+pack_b", "dot_matrix+pack_b",
     "blas+pack_c", "blas+pack_ab", "blas+pack_ac", "blas+pack_abc",
 )  # fmt: skip
 

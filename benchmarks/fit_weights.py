@@ -29,7 +29,7 @@ FIRST_GUESS: Weights = {
     "operand_load": 0.2, "term_latency": 1, "unaligned_load": 0.2, "scattered_row": 0.2,
     "new_page": 0.3, "aliased": 0.2, "long_sides": 0.2, "run": 2, "run_vector": 2, "square": 2,
     "square_vector": 2, "element": 0.9, "term": 0.5, "vector_load": 0.3, "dot_result": 4,
-    "scalar_load": 0.09, "scalar_group": 0.8, "blas_setup": 300, "blas_call": 60,
+    "scalar_load": 0.09, "lone_element": 3, "scalar_group": 0.8, "blas_setup": 300, "blas_call": 60,
     "blas_multiply_add": 0.17, "blas_packed_element": 0.2, "blas_packed_byte": 0.06,
     "blas_stored_byte": 0.03, "blas_small_dot": 1, "gemv_byte": 0.02, "gemv_column": 0.8,
     "shared_cache": 9, "near_byte": 0.01, "far_byte": 0.06, "write": 0.4, "streamed_byte": 0.01,

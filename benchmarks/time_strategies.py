@@ -21,7 +21,7 @@ from tensorops._ext import core
 # How often each suite lends its kind of problem. A network lends one of its steps.
 SHARES = {
     "contract": 4, "applications": 5, "batched": 3, "permute": 2, "trace": 1.5, "small": 1,
-    "networks": 1, "products": 8, "random": 4, "symmetric": 1,
+    "networks": 1, "products": 8, "random": 4, "sums": 3, "symmetric": 1.5,
 }  # fmt: skip
 MOST_PRODUCTS = 5e8  # bounds the time that one problem takes
 ROUND_SECONDS = 5e-4
@@ -75,7 +75,7 @@ def main(arguments: list[str] | None = None) -> None:
     done = len(earlier.problems)
     problems = islice(random_problems(options.seed), done, options.count)
     for case in tqdm(problems, initial=done, total=options.count, unit="problem", disable=None):
-        entry = race_strategies(case, rounds=3, round_seconds=ROUND_SECONDS)
+        entry = race_strategies(case, rounds=5, round_seconds=ROUND_SECONDS)
         timings.append(options.output, case, entry.seconds)
 
 

@@ -71,6 +71,8 @@ cdef int read_any_factor(str caller, str name, object value, Factor* factor) exc
 
 cpdef object as_scalar(object factor):
     """A plain α or β as a number, which later writes cannot change."""
+    if PyFloat_CheckExact(factor) or PyLong_CheckExact(factor):
+        return factor  # asking an abstract class takes longer than a small product
     return factor if isinstance(factor, numbers.Number) else np.asarray(factor)[()]
 
 

@@ -87,6 +87,17 @@ def extents(rng: Random, labels: str, product: float) -> dict[str, int]:
     return {label: round(2 * spare ** (share / total)) for label, share in shares.items()}
 
 
+def sums(rng: Random) -> Iterator[Case]:
+    """An array of up to four axes summed over some, alone or times another that shares them."""
+    while True:
+        labels = ascii_lowercase[: rng.randint(2, 4)]
+        counts = rng.randint(1, len(labels)), rng.randrange(len(labels))
+        weights, output = ("".join(sorted(rng.sample(labels, count))) for count in counts)
+        spec = f"{rng.choice([labels, f'{labels},{labels}', f'{labels},{weights}'])}->{output}"
+        sizes = extents(rng, labels, log_uniform(rng, 1e3, MOST_ELEMENTS))
+        yield Case(spec, spec, sizes, rng.choice(DTYPES), beta=rng.choice((0, 0, 0, 1)))
+
+
 def symmetric_products(rng: Random) -> Iterator[Case]:
     """XᵀX and XXᵀ, in turn."""
     for spec in cycle(("ki,kj->ij", "ik,jk->ij")):

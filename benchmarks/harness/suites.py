@@ -36,6 +36,7 @@ SUITES = {
     "networks-grad": Suite("networks", "gradient", 1.3, ("jax", "torch")),
     "products": Suite(families.plain_products, "einsum", 1.0, ("numpy", "torch"), drawn=40),
     "random": Suite(families.random_contractions, "einsum", 1.0, drawn=32),
+    "sums": Suite(families.sums, "einsum", 1.0, drawn=24),
     "symmetric": Suite(families.symmetric_products, "einsum", 1.0, ("numpy", "torch"), drawn=8),
     "integers": Suite(families.integer_and_mixed, "einsum", 1.0, ("numpy",), drawn=12),
 }

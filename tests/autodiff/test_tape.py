@@ -294,6 +294,16 @@ def test_every_swap_and_every_pair_of_sign_flips_changes_the_checksum():
     assert len(found) == 1 + 80 * 79
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_changes_at_one_place_in_several_blocks_do_not_cancel(dtype):
+    x = np.ones((12, 512), dtype)
+    found = set()
+    for column in itertools.product([1, -1], repeat=12):
+        x[:, 7] = column
+        found.add(checksum(x))
+    assert len(found) == 2**12
+
+
 def test_a_change_that_is_undone_is_still_found():
     c = np.ones(2)
 

@@ -28,6 +28,7 @@ cdef struct Storage:
 
 
 @cython.final
+@cython.no_gc
 cdef class Executable:
     """A program, ready to run. It holds no state of a run, so threads may share it."""
 

@@ -49,6 +49,7 @@ cdef class ViewRecipe(Recipe):
         return view_of(operands[0], view)
 
 
+@cython.no_gc
 cdef class ProgramRecipe(Recipe):
     """A program with one result, and the conversions that the engine refuses to make."""
 

@@ -31,24 +31,29 @@ cdef int check_factor(
     return 0
 
 
+cdef inline bint can_hold(cnp.ndarray C, cnp.ndarray X, bint real_part) noexcept:
+    return fits(kind_of(X), C, real_part) and not (
+        cnp.PyArray_ISUNSIGNED(C) and cnp.PyArray_ISSIGNED(X)
+    )
+
+
 cdef inline int check_input(
     str caller, str name, cnp.ndarray X, str target, cnp.ndarray C, bint real_part
 ) except -1:
-    if not fits(kind_of(X), C, real_part):
-        refuse(caller, f"{name} ({X.dtype})", KIND_NAMES[<int>kind_of(X)], target, C)
-    if cnp.PyArray_ISUNSIGNED(C) and cnp.PyArray_ISSIGNED(X):
-        refuse(caller, f"{name} ({X.dtype})", "signed", target, C)
-    return 0
+    if can_hold(C, X, real_part):
+        return 0
+    what = "signed" if fits(kind_of(X), C, real_part) else KIND_NAMES[<int>kind_of(X)]
+    return refuse(caller, f"{name} ({X.dtype})", what, target, C)
 
 
 cdef int check_inputs(
     str caller, const Names* names, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B,
     const Signature* signature,
 ) except -1:
-    cdef str target = names.c.decode()
-    check_input(caller, names.a.decode(), A, target, C, signature.real_part)
-    if B is not None:
-        check_input(caller, names.b.decode(), B, target, C, signature.real_part)
+    if not can_hold(C, A, signature.real_part):
+        check_input(caller, names.a.decode(), A, names.c.decode(), C, signature.real_part)
+    if B is not None and not can_hold(C, B, signature.real_part):
+        check_input(caller, names.b.decode(), B, names.c.decode(), C, signature.real_part)
     if signature.backend == core.BLAS_BACKEND:
         working = above.general.working_type([X.dtype for X in (A, B, C) if X is not None])
         if working.char not in "fdFD":

@@ -8,6 +8,7 @@ cdef struct Choice:
     Draft draft    # points into `surveys`
     int strategy   # an index into STRATEGIES
     double time    # estimated, on one thread
+    double to_beat  # what another strategy's estimate must be under
     bint is_gemm   # the arrays are three matrices as they lie
     Stages stages  # room to design a tile in
 
@@ -67,7 +68,7 @@ cdef bint is_promising(
             return False  # BLAS packs a plain product by itself
         if survey.volume[INNER] == 1 and not survey.factors & ACCUMULATES:
             return False  # clearing C first would double the work
-    return least_time(survey, strategy) + SMALL_GAIN < choice.time
+    return least_time(survey, strategy) + SMALL_GAIN < choice.to_beat
 
 
 cdef bint repeats_earlier(int index, int required) noexcept nogil:
@@ -104,10 +105,11 @@ cdef void consider(const Problem* problem, int index, bint forced, Choice* choic
     ):
         return
     cdef double time = total_time(&draft, &choice.stages)
-    cdef bint replaces_gemm = choice.is_gemm and strategies[choice.strategy].method == BLAS
-    choice.is_gemm |= strategy.method == BLAS and is_one_gemm(&draft)
-    if time < choice.time * (GEMM_MARGIN if replaces_gemm else 1):
-        choice.draft, choice.strategy, choice.time = draft, index, time
+    cdef bint is_gemm = strategy.method == BLAS and is_one_gemm(&draft)
+    cdef double score = GEMM_MARGIN * time if is_gemm else time
+    choice.is_gemm |= is_gemm
+    if score < choice.to_beat:
+        choice.draft, choice.strategy, choice.time, choice.to_beat = draft, index, time, score
 
 
 cdef void survey_both_ways(
@@ -123,7 +125,7 @@ cdef void estimate_all(const Machine* machine, Choice* choice, double* times) no
     cdef int index
     survey_both_ways(machine, &choice.problem, choice)
     for index in range(strategy_count):
-        choice.time = INFINITY
+        choice.time = choice.to_beat = INFINITY
         consider(&choice.problem, index, False, choice)
         times[index] = choice.time
 
@@ -132,9 +134,14 @@ cdef void choose(const Machine* machine, const Problem* problem, Choice* choice)
     """`problem` is simplified, and each axis moves some array. Some strategy always applies."""
     cdef int index
     survey_both_ways(machine, problem, choice)
-    choice.time = INFINITY
+    choice.time = choice.to_beat = INFINITY
     if machine.strategy >= 0:
         consider(problem, machine.strategy, True, choice)
-    if choice.time == INFINITY:
-        for index in range(strategy_count):
+    if choice.time < INFINITY:
+        return
+    # No strategy multiplies faster than this. It spares a small problem most of the list.
+    cdef const Weights* w = &machine.processor.weights
+    cdef double floor = SMALL_GAIN + least_arithmetic(&choice.surveys[0])
+    for index in range(strategy_count):
+        if floor + least_overhead(w, strategies[index]) < choice.to_beat:
             consider(problem, index, False, choice)

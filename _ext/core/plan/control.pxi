@@ -65,7 +65,7 @@ cdef class Planner:
         survey_both_ways(&self.machine, &self.choice.problem, &self.choice)
         seconds = []
         for name in names:
-            self.choice.time = INFINITY
+            self.choice.time = self.choice.to_beat = INFINITY
             consider(&self.choice.problem, STRATEGIES.index(name), False, &self.choice)
             seconds.append(1e-9 * self.choice.time)
         return seconds

@@ -8,6 +8,8 @@ cdef enum:
     PAGE = 4096
     BLAS_SMALL = 1000000  # up to this m·n·k, OpenBLAS's real AVX-512 kernels work in place
 
+cdef double BLOCKED_DOT = 0.55  # what a result of DOT_MATRIX costs, as a share of one of DOT
+
 
 cdef inline const Weights* weights_of(const Draft* draft) noexcept nogil:
     return &draft.survey.machine.processor.weights
@@ -24,6 +26,15 @@ cdef inline Py_ssize_t first_stride(const Nest* nest, int loop, int which) noexc
 cdef inline bint is_aliased(Py_ssize_t stride) noexcept nogil:
     """Whether such steps fall into only a few sets of the first-level cache."""
     return stride and stride % (16 * CACHE_LINE) == 0
+
+
+cdef inline bint is_scattered(const Nest* nest) noexcept nogil:
+    """Whether each element of A is on a page of its own, whose address must be looked up."""
+    cdef int axis, moving = 0, distant = 0
+    for axis in range(nest.rank):
+        moving += nest.axes[axis].stride[IN_A] != 0
+        distant += labs(nest.axes[axis].stride[IN_A]) >= PAGE
+    return 0 < distant == moving
 
 
 cdef double term_time(
@@ -75,7 +86,7 @@ cdef double dot_matrix_time(const Draft* draft, const Nest* nest, double vectors
     # It shares the weights of DOT, whose loads and last sums overlap less with arithmetic.
     step += 0.25 * w.vector_load * (height + width)
     return down * across * (w.block + nest.steps[SUM_LOOP] * (w.term + vectors * step)) + (
-        nest.steps[ROW_LOOP] * columns * 0.55 * w.dot_result
+        nest.steps[ROW_LOOP] * columns * BLOCKED_DOT * w.dot_result
     )
 
 
@@ -116,6 +127,7 @@ cdef double summed_row_time(
         return w.dot_result + terms * (w.term + vectors * loads * w.vector_load)
     return w.element + w.scalar_group * groups + terms * (
         w.scalar_load * (1 + loads * parts) + w.term / nest.steps[ROW_LOOP]
+        + w.lone_element * is_scattered(nest)
     )
 
 
@@ -199,7 +211,7 @@ cdef double stage_time(const Draft* draft, const Stages* stages, int stage) noex
 cdef double memory_time(const Draft* draft, const Stages* stages, int which) noexcept nogil:
     cdef const Survey* survey = draft.survey
     cdef const Weights* w = weights_of(draft)
-    cdef double cache = survey.machine.cache_bytes, total = touched_bytes(survey)
+    cdef double cache = survey.machine.cache_bytes, total = survey.touched
     cdef Runs runs = runs_of(survey, draft.tile, which)
     cdef double tiles = visits(draft, which) * share_of_full(draft, which)
     # An array that fits in the private cache comes from afar once, however it is cut into runs.
@@ -210,7 +222,7 @@ cdef double memory_time(const Draft* draft, const Stages* stages, int which) noe
         return tiles * writer.steps[OUTER_LOOP] * writer.steps[ROW_LOOP] * (
             writer.run * item_bytes(survey.dtype[OUT]) * w.streamed_byte + w.streamed_ends
         )
-    if total < cache or survey.bytes[which] < 0.1 * cache:
+    if survey.bytes[which] < 0.1 * cache:
         return 0
     if which == OUT:
         byte *= 1 + w.write
@@ -222,10 +234,13 @@ cdef double memory_time(const Draft* draft, const Stages* stages, int which) noe
 cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
     cdef const Weights* w = weights_of(draft)
     cdef double compute = 0, memory = 0, unhidden = 1
+    cdef bint stays_in_cache = (
+        draft.survey.touched < draft.survey.machine.cache_bytes and not draft.strategy.stream
+    )
     cdef int stage
     for stage in range(4):
         compute += stage_time(draft, stages, stage)
-        if stage != MAIN and draft.held[stage] != ABSENT:
+        if stage != MAIN and draft.held[stage] != ABSENT and not stays_in_cache:
             memory += memory_time(draft, stages, stage)
     if draft.strategy.method == MATRIX:
         compute *= 1 + w.long_sides * has_long_sides(draft)
@@ -239,18 +254,54 @@ cdef double total_time(const Draft* draft, const Stages* stages) noexcept nogil:
     return max(compute, memory) + unhidden * min(compute, memory)
 
 
+cdef inline double least_overhead(const Weights* w, Strategy strategy) noexcept nogil:
+    cdef int packs = (strategy.packed & 1) + (strategy.packed >> 1 & 1) + (strategy.packed >> 2)
+    return packs * w.kernel_call + (
+        w.blas_setup + w.blas_call if strategy.method == BLAS else w.kernel_call
+    )
+
+
+cdef double least_arithmetic(const Survey* survey) noexcept nogil:
+    cdef const Processor* processor = survey.machine.processor
+    cdef double width = max(processor.vector_bytes, survey.machine.blas_vector_bytes)
+    cdef double vectors = survey.terms * item_bytes(survey.product) / width
+    return min(processor.weights.multiply_add, processor.weights.blas_multiply_add) * vectors / (
+        1 + survey.is_symmetric
+    )
+
+
 cdef double least_time(const Survey* survey, Strategy strategy) noexcept nogil:
     """A bound that needs no tile, so that hopeless strategies cost little to plan."""
     cdef const Weights* w = &survey.machine.processor.weights
-    cdef int which, group, method = strategy.method
-    cdef double vectors, time = w.blas_setup + w.blas_call if method == BLAS else w.kernel_call
-    cdef double width = survey.machine.processor.vector_bytes
+    cdef int which, method = strategy.method
+    cdef double per_vector = min(w.run_vector, w.square_vector)
+    cdef double time = least_overhead(w, strategy)
     for which in range(3):
         if strategy.packed >> which & 1:
-            time += w.kernel_call + min(w.run_vector, w.square_vector) * survey.bytes[which] / width
-    vectors = item_bytes(survey.product) / max(width, survey.machine.blas_vector_bytes)
-    for group in range(8):
-        vectors *= survey.volume[group]
-    if method in (BLAS, MATRIX, DOT_MATRIX):
-        return time + vectors * min(w.multiply_add, w.blas_multiply_add) / (1 + survey.is_symmetric)
-    return time + vectors * min(w.vector_load, w.scalar_load)
+            time += per_vector * survey.bytes[which] / survey.machine.processor.vector_bytes
+    if method in (DOT, DOT_SUM, DOT_MATRIX):
+        time += BLOCKED_DOT * w.dot_result * survey.results
+    return time + survey.terms * least_term_time(survey, strategy) / (1 + survey.is_symmetric)
+
+
+cdef double least_term_time(const Survey* survey, Strategy strategy) noexcept nogil:
+    cdef const Weights* w = &survey.machine.processor.weights
+    cdef int method = strategy.method, along = TRAITS[method].run
+    cdef double size = item_bytes(survey.product)
+    if method == BLAS:
+        return w.blas_multiply_add * size / survey.machine.blas_vector_bytes
+    if method in (SCALAR, SCALAR_SUM):
+        return w.scalar_load * (2 + TRAITS[method].multiplies)
+    cdef double lanes = survey.machine.processor.vector_bytes / size
+    if along:
+        lanes = min(lanes, survey.volume[along]) if has_run(survey, strategy) else 1
+    return (w.multiply_add if method in (MATRIX, DOT_MATRIX) else w.vector_load) / lanes
+
+
+cdef inline bint has_run(const Survey* survey, Strategy strategy) noexcept nogil:
+    """Whether the arrays that stay in place might be contiguous along the kernel's vectors."""
+    cdef int which, along = TRAITS[strategy.method].run
+    for which in range(3):
+        if (along & ~strategy.packed) >> which & 1 and not survey.unit_groups[which] >> along & 1:
+            return False
+    return True

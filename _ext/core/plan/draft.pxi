@@ -34,6 +34,10 @@ cdef struct Survey:
     int factors
     double bytes[3]     # of each array's elements
     double volume[8]    # of each group
+    double terms        # in all the sums
+    double results
+    double touched      # bytes of memory, where a strided element takes a cache line of its own
+    int unit_groups[3]  # for each array, the groups that have an axis of unit stride there
     int by_size[3]      # the arrays, largest first
     int smaller         # of the two inputs
     bint is_symmetric   # in the next two axes; see symmetry.pxi
@@ -111,8 +115,12 @@ cdef void make_survey(
     survey.product = (survey.dtype[IN_A] | survey.dtype[IN_B]) & 3 | survey.dtype[OUT] & FLOAT64
     group_axes(survey)
     find_symmetry(survey, problem.backend == BLAS_BACKEND)
+    survey.touched = 0
     for which in range(3):
         sort_axes(survey, which)
+        survey.touched += touched_bytes(survey, which)
+    survey.results = survey.bytes[OUT] / item_bytes(survey.dtype[OUT])
+    survey.terms = survey.results * survey.volume[A_BIT] * survey.volume[INNER]
     survey.smaller = IN_A if survey.bytes[IN_A] < survey.bytes[IN_B] else IN_B
     cdef int* by_size = survey.by_size
     by_size[0], by_size[1], by_size[2] = OUT, 1 - survey.smaller, survey.smaller
@@ -129,17 +137,26 @@ cdef inline size_t sort_key(const Survey* survey, int which, int axis) noexcept 
 cdef void sort_axes(Survey* survey, int which) noexcept nogil:
     cdef AxisOrder* order = &survey.order[which]
     cdef int axis, i
-    order.count = 0
+    order.count = survey.unit_groups[which] = 0
     survey.bytes[which] = 0 if survey.dtype[which] == ABSENT else item_bytes(survey.dtype[which])
     for axis in range(survey.rank):
         if has(survey, which, axis):
             survey.bytes[which] *= survey.axes[axis].extent
+            if survey.axes[axis].stride[which] == item_bytes(survey.dtype[which]):
+                survey.unit_groups[which] |= 1 << survey.group[axis]
             i = order.count
             while i and sort_key(survey, which, order.at[i - 1]) > sort_key(survey, which, axis):
                 order.at[i] = order.at[i - 1]
                 i -= 1
             order.at[i] = axis
             order.count += 1
+
+
+cdef inline double touched_bytes(const Survey* survey, int which) noexcept nogil:
+    if not survey.order[which].count:
+        return survey.bytes[which]
+    cdef Py_ssize_t step = labs(survey.axes[survey.order[which].at[0]].stride[which])
+    return survey.bytes[which] * min(step, <Py_ssize_t>CACHE_LINE) / item_bytes(survey.dtype[which])
 
 
 cdef void group_axes(Survey* survey) noexcept nogil:
@@ -293,6 +310,8 @@ cdef void list_sweep(const Draft* draft, int groups, AxisOrder* sweep) noexcept 
     """Append those of `list_axes` that have several tiles."""
     cdef AxisOrder axes
     cdef int i
+    if tiles_in(draft, groups) == 1:
+        return
     axes.count = 0
     list_axes(draft.survey, groups, &axes)
     for i in range(axes.count):

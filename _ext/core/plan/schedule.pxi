@@ -194,8 +194,7 @@ cdef Py_ssize_t tiles_per_pack(const Draft* draft) noexcept nogil:
 cdef Py_ssize_t part_count(const Choice* choice, int threads) noexcept nogil:
     """Cut the sum when C is too small to share among threads, or float32 would lose digits."""
     cdef const Survey* survey = choice.draft.survey
-    cdef double outputs = survey.bytes[OUT] / item_bytes(survey.dtype[OUT])
-    cdef double terms = survey.volume[1 << IN_A] * survey.volume[INNER]
+    cdef double outputs = survey.results, terms = survey.terms / survey.results
     cdef double parts = 1, chain = tiles_in(&choice.draft, SUMMED_GROUPS)
     cdef double worthwhile = 2 if survey.machine.eager else 16
     if threads > 1 and terms >= worthwhile * threads * sqrt(outputs):

@@ -68,20 +68,6 @@ cdef double share_of_full(const Draft* draft, int stage) noexcept nogil:
     return share
 
 
-cdef double touched_bytes(const Survey* survey) noexcept nogil:
-    """The memory that the problem touches. A strided element takes a cache line of its own."""
-    cdef double total = 0, size
-    cdef int which
-    for which in range(3):
-        size = survey.bytes[which]
-        if survey.order[which].count:
-            size *= min(
-                labs(survey.axes[survey.order[which].at[0]].stride[which]), <Py_ssize_t>CACHE_LINE
-            ) / <double>item_bytes(survey.dtype[which])
-        total += size
-    return total
-
-
 cdef Py_ssize_t shared_run(const Draft* draft) noexcept nogil:
     """The bytes that the tile takes along an axis that is the fastest of both A and C."""
     cdef const AxisOrder* order = &draft.survey.order[0]
@@ -98,7 +84,7 @@ cdef bint goes_by_term(const Draft* draft, const Nest* nest) noexcept nogil:
     return (
         nest.kind in (LANES, LANES_SUM, BROADCAST) and nest.steps[SUM_LOOP] > 1
         and vector_bytes * LANES_VECTORS(vector_bytes) < size <= LONGEST_BY_TERM
-        and touched_bytes(draft.survey) > 2 * machine.cache_bytes
+        and draft.survey.touched > 2 * machine.cache_bytes
     )
 
 
@@ -117,7 +103,7 @@ cdef bint looks_ahead(
     cdef double cache = survey.machine.cache_bytes
     cdef int method = draft.strategy.method
     cdef const Traits* traits = habits_of(draft, &stages.nests[MAIN])
-    if touched_bytes(survey) < traits.overlapped * cache:
+    if survey.touched < traits.overlapped * cache:
         return False
     if traits.long_run and runs.bytes >= traits.long_run and not is_packed(draft, which):
         return False
@@ -126,5 +112,5 @@ cdef bint looks_ahead(
     if bytes_in_cache(runs) > room_for(draft) / 2:  # it would push out the present one
         return False
     return (
-        method != BLAS and touched_bytes(survey) > 2 * cache and survey.bytes[which] > 0.1 * cache
+        method != BLAS and survey.touched > 2 * cache and survey.bytes[which] > 0.1 * cache
     )

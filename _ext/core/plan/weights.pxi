@@ -26,6 +26,7 @@ cdef struct Weights:
     double vector_load
     double dot_result
     double scalar_load
+    double lone_element  # on a page of its own
     double scalar_group  # adding a few terms to a row's sum
 
     double blas_setup  # holding its threads, and releasing the GIL
