@@ -94,7 +94,8 @@ cdef double transpose_time(const Weights* w, const Nest* nest, int vector_bytes)
     cdef Py_ssize_t side = vector_bytes // item_bytes(nest.dtype[OUT])
     cdef Py_ssize_t rows = nest.steps[ROW_LOOP], columns = nest.steps[COLUMN_LOOP]
     cdef double squares = ceil_div(rows, side) * ceil_div(columns, side)
-    return squares * (w.square + side * w.square_vector)
+    cdef double ragged_stores = columns * (rows % side != 0)
+    return squares * (w.square + side * w.square_vector) + ragged_stores * w.ragged_end
 
 
 cdef double copied_row_time(
@@ -127,7 +128,6 @@ cdef double summed_row_time(
         return w.dot_result + terms * (w.term + vectors * loads * w.vector_load)
     return w.element + w.scalar_group * groups + terms * (
         w.scalar_load * (1 + loads * parts) + w.term / nest.steps[ROW_LOOP]
-        + w.lone_element * is_scattered(nest)
     )
 
 
@@ -146,7 +146,9 @@ cdef double kernel_time(const Draft* draft, const Nest* nest) noexcept nogil:
     elif not TRAITS[nest.kind].sums:
         time = nest.steps[ROW_LOOP] * copied_row_time(w, nest, vectors, ragged)
     else:
-        time = nest.steps[ROW_LOOP] * summed_row_time(w, nest, vector_bytes, vectors, ragged)
+        time = summed_row_time(w, nest, vector_bytes, vectors, ragged)
+        time += w.lone_element * nest.steps[SUM_LOOP] * is_scattered(nest)
+        time *= nest.steps[ROW_LOOP]
     return w.kernel_call + nest.steps[OUTER_LOOP] * time
 
 

@@ -196,10 +196,13 @@ cdef Py_ssize_t part_count(const Choice* choice, int threads) noexcept nogil:
     cdef const Survey* survey = choice.draft.survey
     cdef double outputs = survey.results, terms = survey.terms / survey.results
     cdef double parts = 1, chain = tiles_in(&choice.draft, SUMMED_GROUPS)
-    cdef double worthwhile = 2 if survey.machine.eager else 16
-    if threads > 1 and terms >= worthwhile * threads * sqrt(outputs):
-        if tiles_in(&choice.draft, KEPT_GROUPS) / tiles_per_pack(&choice.draft) < 2 * threads:
-            parts = threads * (4 if terms >= 8 * worthwhile * threads * sqrt(outputs) else 2)
+    # The tiles of a triangle are uneven, and smaller ones waste more on its diagonal.
+    cdef double awkward = 4 if survey.is_symmetric else 1
+    cdef double worthwhile = 2 if survey.machine.eager else 16 / awkward
+    cdef Py_ssize_t tasks = tiles_in(&choice.draft, KEPT_GROUPS) // tiles_per_pack(&choice.draft)
+    cdef double enough = worthwhile * threads * sqrt(outputs)
+    if threads > 1 and terms >= enough and tasks < 2 * awkward * threads:
+        parts = threads * (4 if terms >= 8 * enough else 2)
     if not survey.product & FLOAT64 and chain > LONGEST_SINGLE_CHAIN:
         parts = max(parts, sqrt(chain))
     return <Py_ssize_t>max(1.0, min(parts, ALL_PARTS_BYTES / outputs / item_bytes(survey.product)))
@@ -250,7 +253,6 @@ cdef void divide_among_threads(Draft* draft, Schedule* schedule) noexcept nogil:
             split_tile(draft, KEPT_GROUPS, wanted)
     elif schedule.parts < threads:
         split_tile(draft, KEPT_GROUPS, wanted)
-    keep_square(draft)
     limit_ragged_axes(draft)
     keep_square(draft)
     order_sweep(draft)

@@ -94,8 +94,14 @@ cdef void lengthen_run(Draft* draft, const AxisOrder* order, double wanted) noex
 
 
 cdef bint has_long_sides(const Draft* draft) noexcept nogil:
-    cdef const double* sides = &draft.survey.volume[0]
-    return min(sides[ROWS], sides[COLUMNS], sides[INNER]) >= block_sizes(draft).long_side
+    """Too long for tiles that fit the cache. Those are smaller where they must hold a batch."""
+    cdef const Survey* survey = draft.survey
+    cdef double side = min(survey.volume[ROWS], survey.volume[COLUMNS], survey.volume[INNER])
+    cdef int which
+    for which in range(OUT):
+        if survey.order[which].count and survey.group[survey.order[which].at[0]] == BATCH:
+            return 4 * side >= block_sizes(draft).long_side
+    return side >= block_sizes(draft).long_side
 
 
 cdef bint is_wide(const Draft* draft) noexcept nogil:
@@ -333,6 +339,7 @@ cdef void split_tile(Draft* draft, int groups, Py_ssize_t pieces) noexcept nogil
     for i in range(axes.count - 1, -1, -1):
         while draft.tile[axes.at[i]] > 1 and tiles_in(draft, groups) < pieces:
             halve(draft, axes.at[i])
+            keep_square(draft)
 
 
 cdef void follow_chain(AxisOrder* axes, const AxisOrder* chain) noexcept nogil:
