@@ -31,5 +31,6 @@ BLOCK_SIZES: dict[str, tuple[float, float, float]] = {
     "breadth": (128, 128, 320),
     "blas_depth": (384, 384, 384),  # about the length of sum that BLAS takes at a time
     "long_side": (160, 160, 160),  # matrices with no side below this get BLAS's large tiles
+    "long_batched_side": (40, 40, 160),  # the same, if an input's fastest axis is a batch
     "longest_square": (768, 768, 768),  # of a symmetric product, whose buffer is read twice
 }

@@ -87,6 +87,10 @@ class RandomContractions(_Cases, cases=stored_cases("random")):
     """Up to 20 axes, with batch labels and 0-d operands."""
 
 
+class Sums(_Cases, cases=stored_cases("sums")):
+    """An array summed over some axes, alone or times another."""
+
+
 class SymmetricProducts(_Cases, cases=stored_cases("symmetric")):
     """XᵀX and XXᵀ."""
 

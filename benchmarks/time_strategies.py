@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("output", type=Path, help="a CSV file; one that exists is continued")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=positive_int, default=1500, help="problems in the end")
+    parser.add_argument("--count", type=positive_int, default=2400, help="problems in the end")
     options = parser.parse_args(arguments)
     tensorops.set_num_threads(1)
     if not options.output.exists():

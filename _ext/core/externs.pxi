@@ -60,7 +60,7 @@ cdef extern from "kernels.h" nogil:
         int run
         bint rereads
         int most_terms
-        int fewest_terms
+        int streams
         int long_run
         double overlapped
 

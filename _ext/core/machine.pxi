@@ -8,6 +8,7 @@ cdef struct BlockSizes:  # planning.py explains them
     double breadth
     double blas_depth
     double long_side
+    double long_batched_side
     double longest_square
 
 

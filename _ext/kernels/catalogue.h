@@ -19,8 +19,8 @@ typedef struct {
     int run;            /* the arrays in which its vectors must be contiguous */
     bool rereads;       /* it had rather read a small input again than a large one out of order */
     int most_terms;     /* in one tile's sum; 0 for the usual limit */
-    int fewest_terms;   /* that a tile should have, if each is a stream of its own; 0 for the usual */
     int long_run;       /* bytes, from which the hardware prefetches better than we do; 0 for never */
+    int streams;        /* terms of that length to read side by side; 0 for any number */
     double overlapped;  /* its misses overlap by themselves, for data up to this many caches */
 } Traits;
 
@@ -34,7 +34,7 @@ typedef struct {
     f(GATHER, gather, (KERNEL_ARGUMENTS), .run = 0)                                                \
     /* c from a, summed */                                                                         \
     f(LANES_SUM, lanes, (A_ALONE, KERNEL_ARGUMENTS), "lanes_sum", .sums = true, .run = AC_BITS,    \
-      .fewest_terms = 4, .long_run = 8192, .overlapped = 16)                                       \
+      .long_run = 8192, .streams = 4, .overlapped = 16)                                            \
     f(DOT_SUM, dot, (false, KERNEL_ARGUMENTS), "dot_sum", .sums = true, .run = A_BIT,              \
       .most_terms = 32768, .long_run = 8192)                                                       \
     f(SCALAR_SUM, scalar, (false, KERNEL_ARGUMENTS), "scalar_sum", .sums = true,                   \
@@ -43,7 +43,7 @@ typedef struct {
     f(MATRIX, matrix_of_one_type, (KERNEL_ARGUMENTS), "matrix", .multiplies = true, .sums = true,  \
       .run = BC_BITS)                                                                              \
     f(LANES, lanes, (A_TIMES_B, KERNEL_ARGUMENTS), "lanes", .multiplies = true, .sums = true,      \
-      .run = ABC_BITS, .rereads = true, .fewest_terms = 2, .long_run = 2048)                       \
+      .run = ABC_BITS, .rereads = true, .long_run = 2048, .streams = 2)                            \
     /* It serves "matrix" where that has one row or one term, and so nothing to keep in a block. */\
     f(BROADCAST, lanes, (ELEMENT_TIMES_B, KERNEL_ARGUMENTS), .multiplies = true, .sums = true,     \
       .run = BC_BITS, .long_run = 2048)                                                            \

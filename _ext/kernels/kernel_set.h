@@ -44,6 +44,7 @@ INLINE Loop stretch_of(Loop loop, ptrdiff_t first, ptrdiff_t most)
 
 #include "scaling.h"
 #include "tiles/sums.h"
+#include "tiles/short_terms.h"
 
 #include "gate_kernel.h"
 #include "tiles/convert_kernel.h"

@@ -12,12 +12,13 @@ from tensorops._ext import core
 from tensorops._ext.calls import labelled_plan, labelled_update
 
 RUNS = [*range(2, 210), 385, 401]  # past the widest block of float32 lanes, and past two
+SHORT_TERMS = [(run, 7 + run % 7) for run in range(2, 35)]
 SWEEPS = list(itertools.product([2, 7, 8, 9, 511, 513, 1023], [2, 4, 5, 8, 9, 17]))
 
 # For each strategy: its subscripts, and the extents of i and j to try.
 KERNELS = {
-    "lanes": ("ji,ji->i", [(run, 3) for run in RUNS]),
-    "lanes_sum": ("ji->i", [(run, 3) for run in RUNS]),
+    "lanes": ("ji,ji->i", [(run, 3) for run in RUNS] + SHORT_TERMS),
+    "lanes_sum": ("ji->i", [(run, 3) for run in RUNS] + SHORT_TERMS),
     "dot": ("ij,ij->i", [(3, run) for run in RUNS]),
     "dot_sum": ("ij->i", [(3, run) for run in RUNS]),
     "scalar": ("ij,ji->i", SWEEPS),

@@ -19,10 +19,6 @@ cdef inline double parts_of(int dtype) noexcept nogil:
     return 2 if is_complex(dtype) else 1
 
 
-cdef inline Py_ssize_t first_stride(const Nest* nest, int loop, int which) noexcept nogil:
-    return labs(nest.axes[nest.loops[loop].at[0]].stride[which]) if nest.loops[loop].count else 0
-
-
 cdef inline bint is_aliased(Py_ssize_t stride) noexcept nogil:
     """Whether such steps fall into only a few sets of the first-level cache."""
     return stride and stride % (16 * CACHE_LINE) == 0

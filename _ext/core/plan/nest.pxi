@@ -46,6 +46,10 @@ cdef inline void place(Nest* nest, int loop, int axis) noexcept nogil:
     nest.steps[loop] *= nest.axes[axis].extent
 
 
+cdef inline Py_ssize_t first_stride(const Nest* nest, int loop, int which) noexcept nogil:
+    return labs(nest.axes[nest.loops[loop].at[0]].stride[which]) if nest.loops[loop].count else 0
+
+
 cdef int next_in_run(const Nest* nest, Py_ssize_t run, int moving, int still) noexcept nogil:
     """The free axis that continues a run in the `moving` arrays and is absent from `still`."""
     cdef int axis, which

@@ -7,6 +7,7 @@ cdef enum:
 
 
 cdef enum:
+    STRETCH = 16           # steps that repay reading an array again
     MAX_STEPS = 1024       # of one table of offsets, and of one unblocked sum
     WIDE_BUFFER_BYTES = 23068672  # 22 MiB, which leaves room for padding and a split sum
 
@@ -100,7 +101,7 @@ cdef bint has_long_sides(const Draft* draft) noexcept nogil:
     cdef int which
     for which in range(OUT):
         if survey.order[which].count and survey.group[survey.order[which].at[0]] == BATCH:
-            return 4 * side >= block_sizes(draft).long_side
+            return side >= block_sizes(draft).long_batched_side
     return side >= block_sizes(draft).long_side
 
 
@@ -202,18 +203,27 @@ cdef bint needs_reuse(const Draft* draft, int group) noexcept nogil:
     return draft.survey.bytes[IN_B if group == ROWS else IN_A] > draft.survey.machine.cache_bytes
 
 
+cdef int fewest_terms(const Draft* draft) noexcept nogil:
+    """Where each term is a long stream of its own, memory serves only a few at full speed."""
+    cdef const Survey* survey = draft.survey
+    cdef const Traits* traits = &TRAITS[draft.strategy.method]
+    if not traits.streams:
+        return STRETCH
+    cdef Py_ssize_t run = survey.axes[draft.chain[traits.run].at[0]].extent
+    return traits.streams if run * item_bytes(survey.product) >= traits.long_run else STRETCH
+
+
 cdef void cover_reuse(Draft* draft) noexcept nogil:
     """Take a stretch of the axes that an array lacks, or it is read again for each step."""
     cdef Py_ssize_t before[MAX_DIMS]
-    cdef int group, terms, everywhere = ROWS if draft.held[IN_B] == ABSENT else BATCH
+    cdef int group, everywhere = ROWS if draft.held[IN_B] == ABSENT else BATCH
     cdef AxisOrder axes
     for group in range(1, 8):
         if group != everywhere and draft.survey.volume[group] > 1 and needs_reuse(draft, group):
             axes.count = 0
             list_axes(draft.survey, 1 << group, &axes)
             memcpy(before, draft.tile, draft.survey.rank * sizeof(Py_ssize_t))
-            terms = TRAITS[draft.strategy.method].fewest_terms if SUMMED_GROUPS >> group & 1 else 0
-            widen(draft, &axes, terms or 16)
+            widen(draft, &axes, fewest_terms(draft) if SUMMED_GROUPS >> group & 1 else STRETCH)
             if not fits_in_cache(draft):
                 memcpy(draft.tile, before, draft.survey.rank * sizeof(Py_ssize_t))
 

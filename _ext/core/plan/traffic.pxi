@@ -10,6 +10,7 @@ cdef struct Runs:
 
 cdef enum:
     LONG_COPIED_RUN = 32768  # bytes; a copy gains from our fetches for longer than the others do
+    SHORT_PIECE = 512        # bytes
     FEW_TERMS = 6            # that the hardware's prefetcher follows as streams of their own
 
 
@@ -81,11 +82,19 @@ cdef bint goes_by_term(const Draft* draft, const Nest* nest) noexcept nogil:
     cdef const Machine* machine = draft.survey.machine
     cdef int vector_bytes = machine.processor.vector_bytes
     cdef Py_ssize_t size = nest.run * item_bytes(nest.dtype[OUT])
+    cdef Py_ssize_t step = first_stride(nest, SUM_LOOP, IN_B if nest.kind == BROADCAST else IN_A)
     return (
-        nest.kind in (LANES, LANES_SUM, BROADCAST) and nest.steps[SUM_LOOP] > 1
+        nest.kind in (LANES, LANES_SUM, BROADCAST) and 0 < step <= 2 * size
         and vector_bytes * LANES_VECTORS(vector_bytes) < size <= LONGEST_BY_TERM
         and draft.survey.touched > 2 * machine.cache_bytes
     )
+
+
+cdef inline bint jumps_within(const Nest* nest, int which, Runs runs) noexcept nogil:
+    """Whether the kernel skips through a run for short pieces of one row, and then of the next."""
+    cdef Py_ssize_t row_step = first_stride(nest, ROW_LOOP, which)
+    cdef Py_ssize_t term_step = first_stride(nest, SUM_LOOP, which)
+    return 0 < row_step < SHORT_PIECE and row_step < term_step < runs.bytes
 
 
 cdef inline const Traits* habits_of(const Draft* draft, const Nest* nest) noexcept nogil:
@@ -106,7 +115,8 @@ cdef bint looks_ahead(
     if survey.touched < traits.overlapped * cache:
         return False
     if traits.long_run and runs.bytes >= traits.long_run and not is_packed(draft, which):
-        return False
+        if not jumps_within(&stages.nests[MAIN], which, runs):
+            return False
     if method == COPY and not draft.strategy.packed and shared_run(draft) >= LONG_COPIED_RUN:
         return False
     if bytes_in_cache(runs) > room_for(draft) / 2:  # it would push out the present one

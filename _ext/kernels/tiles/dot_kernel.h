@@ -1,8 +1,5 @@
 /* Sums whose vectors lie along a summed axis. Each result ends in a sum across the lanes. */
 
-/* Independent sums, to hide the latency of an addition. */
-#define CHAINS 4
-
 /* A run of whole `vectors` and a `rest` of reals. */
 INLINE void add_run(int parts, bool product, int chains, Sum *sum, const char *a, const char *b,
                     ptrdiff_t vectors, int rest, Pacer *pacer)
@@ -37,10 +34,8 @@ INLINE pair one_dot(int parts, bool product, int chains, Loop sums, const char *
     Sum sum[CHAINS] = {zero_sum(), zero_sum(), zero_sum(), zero_sum()};
     EACH(term, sums)
         add_run(parts, product, chains, sum, a + term->a, b + term->b, vectors, rest, pacer);
-    UNROLLED for (int v = chains - 1; v; v--) {
-        sum[v / 2].by_real += sum[v].by_real;
-        sum[v / 2].by_imaginary += sum[v].by_imaginary;
-    }
+    UNROLLED for (int v = chains - 1; v; v--)
+        add_sum(&sum[v / 2], sum[v]);
     return first_pair(sum_across(total(parts, product, sum[0], s), parts));
 }
 
@@ -65,7 +60,9 @@ INLINE void dots(int parts, bool product, int chains, bool plain, KERNEL_PARAMET
 
 INLINE void dot(int parts, bool product, KERNEL_PARAMETERS)
 {
-    if (loops->sums.count * loops->run * parts > SHORT_DOT * WIDTH)
+    if (has_short_terms(parts, loops))
+        short_terms(parts, product, false, KERNEL_ARGUMENTS);
+    else if (loops->sums.count * loops->run * parts > SHORT_DOT * WIDTH)
         dots(parts, product, CHAINS, false, KERNEL_ARGUMENTS);
     else if (loops->even_rows && loops->sums.count == 1)
         dots(parts, product, 1, true, KERNEL_ARGUMENTS);

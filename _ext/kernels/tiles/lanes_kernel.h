@@ -97,6 +97,8 @@ INLINE void lanes(int parts, LanesTerm form, KERNEL_PARAMETERS)
 {
     static const Offsets origin;
     const bool product = form != A_ALONE;
+    if (form != ELEMENT_TIMES_B && has_short_terms(parts, loops))
+        return short_terms(parts, product, true, KERNEL_ARGUMENTS);
     const Scaling s = sum_scaling(parts, product, factors), plain = with_real_factors(&s, false);
     const Loop rows = loops->rows, sums = loops->sums;
     const ptrdiff_t reals = loops->run * parts;

@@ -13,6 +13,9 @@ INLINE Offsets advanced(Offsets from, Offsets step, ptrdiff_t i)
     return (Offsets){.a = from.a + i * step.a, .b = from.b + i * step.b, .c = from.c + i * step.c};
 }
 
+/* Independent sums, to hide the latency of an addition. */
+#define CHAINS 4
+
 /* A running sum. Only a complex product uses the second half; see join(). */
 typedef struct {
     vec by_real, by_imaginary;
@@ -48,6 +51,12 @@ INLINE void add_multiple(int parts, Sum *sum, const char *a, vec y)
     sum->by_real += splat(((const real *)a)[0]) * y;
     if (parts == 2)
         sum->by_imaginary += splat(((const real *)a)[1]) * y;
+}
+
+INLINE void add_sum(Sum *sum, Sum other)
+{
+    sum->by_real += other.by_real;
+    sum->by_imaginary += other.by_imaginary;
 }
 
 INLINE vec total(int parts, bool product, Sum sum, const Scaling *s)

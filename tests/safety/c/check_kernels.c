@@ -112,7 +112,7 @@ static int most_terms(const Case *t)
 {
     if (t->kind == MATRIX && !draw(0, 9))
         return t->loops.rows.count < 12 ? 450 : 60; /* enough for several passes */
-    return !TRAITS[t->kind].sums ? 1 : t->kind == SCALAR || t->kind == SCALAR_SUM ? 20 : 4;
+    return !TRAITS[t->kind].sums ? 1 : t->kind != MATRIX && t->loops.run <= 32 ? 20 : 4;
 }
 
 static void lay_out(Case *t, int vector_bytes)
@@ -125,7 +125,7 @@ static void lay_out(Case *t, int vector_bytes)
     const bool is_scalar = t->kind == SCALAR || t->kind == SCALAR_SUM;
     const int most_rows = !is_scalar ? 9 : draw(0, 15) ? 20 : MOST_ROWS;
     t->length[A] = t->length[B] = t->length[C] = 1;
-    add_run(t, runs[t->kind], runs[t->kind] ? draw(1, draw(0, 3) ? 80 : 600) : 1);
+    add_run(t, runs[t->kind], runs[t->kind] ? draw(1, (int[]){8, 80, 80, 600}[draw(0, 3)]) : 1);
     t->loops.columns = add_loop(t, 2, 1, 0);
     if (t->kind == TRANSPOSE)
         lay_out_transpose(t);
