@@ -37,6 +37,7 @@ cdef extern from "kernels.h" nogil:
         bint even_rows
         bint along_a
         bint by_term
+        bint in_order
         bint triangle
 
     ctypedef struct Factors:

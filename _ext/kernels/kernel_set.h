@@ -7,6 +7,8 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "kernels.h"
@@ -37,7 +39,7 @@ INLINE ptrdiff_t next_block(ptrdiff_t left, ptrdiff_t most)
 }
 
 /* Up to `most` steps of a loop, from the `first`. */
-INLINE Loop stretch_of(Loop loop, ptrdiff_t first, ptrdiff_t most)
+INLINE Loop some_steps(Loop loop, ptrdiff_t first, ptrdiff_t most)
 {
     return (Loop){loop.count - first < most ? loop.count - first : most, loop.at + first};
 }

@@ -31,6 +31,7 @@ typedef struct {
     bool along_a;  /* TRANSPOSE follows the runs of a, and jumps about in c, not the reverse */
     bool triangle; /* c is a square, and a matrix kernel may leave out what is above its diagonal */
     bool by_term;  /* LANES reads one term after another, not a piece of each in turn */
+    bool in_order; /* every sum adds its terms in the same order, however short its run is */
 } Loops;
 
 /* c = beta·c + alpha·(the kernel's result). c is not read when beta is 0. */

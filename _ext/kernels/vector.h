@@ -157,13 +157,17 @@ INLINE void store_part(char *p, vec v, Part part)
 
 #endif
 
-/* x·y + z, rounded the same way at every use. Given two products, a compiler may fuse either. */
+/* x·y + z, rounded the same way at every use. A compiler may fuse one loop and not the next. */
 INLINE vec multiply_add(vec x, vec y, vec z)
 {
 #if VECTOR_BYTES == 64
     return INTRINSIC(_mm512_fmadd)(x, y, z);
 #elif VECTOR_BYTES == 32
     return INTRINSIC(_mm256_fmadd)(x, y, z);
+#elif defined(__aarch64__) && REAL_BYTES == 8
+    return (vec)vfmaq_f64((float64x2_t)z, (float64x2_t)x, (float64x2_t)y);
+#elif defined(__aarch64__)
+    return (vec)vfmaq_f32((float32x4_t)z, (float32x4_t)x, (float32x4_t)y);
 #else
     return x * y + z;
 #endif

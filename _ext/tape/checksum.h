@@ -6,8 +6,8 @@
  * two rounds, as one alone lets regular patterns of changes cancel.
  *
  * Memory is cut into blocks. A word's place in its block gives a key, which is added to it before
- * the hash, and the block gives an odd weight for the result. So a run needs no arithmetic on
- * addresses but once for each block. */
+ * the hash, and the block gives an odd weight for the result. So adjacent words need
+ * arithmetic on their addresses only once for each block. */
 #ifndef TENSOROPS_CHECKSUM_H
 #define TENSOROPS_CHECKSUM_H
 

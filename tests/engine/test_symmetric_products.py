@@ -44,6 +44,16 @@ def test_exact_symmetry(k, n, threads, dtype):
             assert_allclose(C, expected, atol=k * 100 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", FAST_TYPES)
+@pytest.mark.parametrize("variant", core.variants())
+def test_exact_symmetry_of_a_sum_in_many_parts(variant, dtype):
+    with engine_settings(None, variant, cache=16384, threads=2):
+        for n in range(17, 40):
+            X, C = normal((3000, n), dtype), np.empty((n, n), dtype)
+            to.einsum_(C, "ki,kj->ij", X, X)
+            assert_array_equal(C, C.T)
+
+
 @pytest.mark.parametrize("strategy", PRODUCTS)
 def test_any_layout_factors_and_tiles(strategy):
     rng = random.Random(strategy)

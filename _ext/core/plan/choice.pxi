@@ -139,7 +139,7 @@ cdef void choose(const Machine* machine, const Problem* problem, Choice* choice)
         consider(problem, machine.strategy, True, choice)
     if choice.time < INFINITY:
         return
-    # No strategy multiplies faster than this. It spares a small problem most of the list.
+    # A bound that needs only the count of packs spares a small problem most of the list.
     cdef const Weights* w = &machine.processor.weights
     cdef double floor = SMALL_GAIN + least_arithmetic(&choice.surveys[0])
     for index in range(strategy_count):

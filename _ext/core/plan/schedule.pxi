@@ -239,7 +239,16 @@ cdef Status sum_in_parts(
     if status == SUCCESS:
         plan.size += plan.finish.size
         plan.scratch_bytes = plan.finish.scratch_bytes
+        add_in_order(&plan.finish.schedule)
     return status
+
+
+cdef void add_in_order(Schedule* schedule) noexcept nogil:
+    """Elements that are equal in every part must stay so, or XᵀX would not be symmetric."""
+    cdef int shape
+    for shape in range(1 << MAX_RAGGED):
+        if schedule.codes[shape] != NULL:
+            schedule.codes[shape].calls[MAIN].loops.in_order = True
 
 
 cdef void divide_among_threads(Draft* draft, Schedule* schedule) noexcept nogil:

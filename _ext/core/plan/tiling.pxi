@@ -203,7 +203,7 @@ cdef bint needs_reuse(const Draft* draft, int group) noexcept nogil:
     return draft.survey.bytes[IN_B if group == ROWS else IN_A] > draft.survey.machine.cache_bytes
 
 
-cdef int fewest_terms(const Draft* draft) noexcept nogil:
+cdef int wanted_terms(const Draft* draft) noexcept nogil:
     """Where each term is a long stream of its own, memory serves only a few at full speed."""
     cdef const Survey* survey = draft.survey
     cdef const Traits* traits = &TRAITS[draft.strategy.method]
@@ -223,7 +223,7 @@ cdef void cover_reuse(Draft* draft) noexcept nogil:
             axes.count = 0
             list_axes(draft.survey, 1 << group, &axes)
             memcpy(before, draft.tile, draft.survey.rank * sizeof(Py_ssize_t))
-            widen(draft, &axes, fewest_terms(draft) if SUMMED_GROUPS >> group & 1 else STRETCH)
+            widen(draft, &axes, wanted_terms(draft) if SUMMED_GROUPS >> group & 1 else STRETCH)
             if not fits_in_cache(draft):
                 memcpy(draft.tile, before, draft.survey.rank * sizeof(Py_ssize_t))
 

@@ -139,11 +139,11 @@ INLINE void transpose_strips(int parts, bool along_a, const Loops *loops, const 
     Pacer pacer = make_pacer(ahead, loops->outer.count * squares);
     EACH(outer, loops->outer) for (ptrdiff_t i = 0; i < (along_a ? rows : columns).count; i += side)
         if (along_a)
-            transpose_strip(parts, true, a + outer->a, stretch_of(rows, i, side),
+            transpose_strip(parts, true, a + outer->a, some_steps(rows, i, side),
                             c + outer->c + i * size, columns, s, &pacer);
         else
             transpose_strip(parts, false, a + outer->a + i * size, rows, c + outer->c,
-                            stretch_of(columns, i, side), s, &pacer);
+                            some_steps(columns, i, side), s, &pacer);
 }
 
 INLINE void transpose(int parts, KERNEL_PARAMETERS)

@@ -3,8 +3,8 @@
  * Elements of a are broadcast one by one, so a may have any layout. Vectors of b and c come from
  * the table of columns. A complex a counts as two real rows, which are joined at the end.
  *
- * The first block to read some of b also copies it, and the blocks below read the copy. That costs
- * no pass of its own, and the copy stays in the first-level cache whatever b's strides are.
+ * Where several blocks read one strip of b, the first also copies it, and the rest read the copy.
+ * That costs no pass of its own, and the copy stays in the first-level cache whatever b's strides.
  */
 
 #define MAX_ROWS BLOCK_ROWS(VECTOR_BYTES, 1)
@@ -73,6 +73,15 @@ INLINE void multiply_block(int parts, int height, int width, Reading reading, bo
         p->reading = FROM_COPY;
 }
 
+INLINE void multiply_from_b(int parts, int height, int width, bool one_run, Block sum, Product *p,
+                            const Offsets *rows, const Offsets *columns)
+{
+    if (p->reading == COPYING)
+        multiply_block(parts, height, width, COPYING, one_run, sum, p, rows, columns);
+    else
+        multiply_block(parts, height, width, IN_PLACE, one_run, sum, p, rows, columns);
+}
+
 INLINE void write_block(int parts, int height, int width, bool whole, Block sum, char *c,
                         const Offsets *rows, const Offsets *columns, const Scaling *s)
 {
@@ -118,12 +127,10 @@ INLINE void matrix_blocks(int parts, int height, int width, Product *p, const Of
             sum[i][j] = splat(0);
         if (p->reading == FROM_COPY)
             multiply_block(parts, height, width, FROM_COPY, true, sum, p, rows, columns);
-        else if (p->reading == COPYING)
-            multiply_block(parts, height, width, COPYING, false, sum, p, rows, columns);
         else if (whole && lie_side_by_side(width, columns))
-            multiply_block(parts, height, width, IN_PLACE, true, sum, p, rows, columns);
+            multiply_from_b(parts, height, width, true, sum, p, rows, columns);
         else
-            multiply_block(parts, height, width, IN_PLACE, false, sum, p, rows, columns);
+            multiply_from_b(parts, height, width, false, sum, p, rows, columns);
 
         /* The common cases get copies in which the flags are constants. */
         const Scaling plain = with_real_factors(s, false), adding = with_real_factors(s, true);
@@ -243,7 +250,7 @@ INLINE void matrix(int a_parts, int c_parts, KERNEL_PARAMETERS)
     const ptrdiff_t computed = loops->triangle ? blocks / 2 + 1 : blocks;
     pace_blocks(&p, ahead, passes * loops->outer.count * computed, terms);
     for (ptrdiff_t first = 0; first < sums.count; first += terms, go_on_adding(&p.scaling)) {
-        p.sums = stretch_of(sums, first, terms);
+        p.sums = some_steps(sums, first, terms);
         EACH(outer, loops->outer) {
             p.a = a + outer->a;
             p.b = b + outer->b;

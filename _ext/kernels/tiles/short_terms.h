@@ -23,7 +23,7 @@ INLINE void add_short_terms(int parts, bool product, int count, Part last, Sum *
 
 INLINE bool has_short_terms(int parts, const Loops *loops)
 {
-    return loops->run * parts <= 2 * WIDTH && loops->sums.count >= 2 * CHAINS;
+    return loops->run * parts <= 2 * WIDTH && loops->sums.count >= 2 * CHAINS && !loops->in_order;
 }
 
 /* The vectors of each sum lie along c, or else are added up. */

@@ -34,9 +34,9 @@ INLINE void add_vectors(int parts, bool product, Sum *sum, vec x, vec y)
         sum->by_real += x;
         return;
     }
-    sum->by_real += (parts == 2 ? real_parts(x) : x) * y;
+    sum->by_real = multiply_add(parts == 2 ? real_parts(x) : x, y, sum->by_real);
     if (parts == 2)
-        sum->by_imaginary += imaginary_parts(x) * y;
+        sum->by_imaginary = multiply_add(imaginary_parts(x), y, sum->by_imaginary);
 }
 
 INLINE void add_term(int parts, bool product, Sum *sum, const char *a, const char *b, Part part)
@@ -48,9 +48,9 @@ INLINE void add_term(int parts, bool product, Sum *sum, const char *a, const cha
 /* The one element at a, times y. */
 INLINE void add_multiple(int parts, Sum *sum, const char *a, vec y)
 {
-    sum->by_real += splat(((const real *)a)[0]) * y;
+    sum->by_real = multiply_add(splat(((const real *)a)[0]), y, sum->by_real);
     if (parts == 2)
-        sum->by_imaginary += splat(((const real *)a)[1]) * y;
+        sum->by_imaginary = multiply_add(splat(((const real *)a)[1]), y, sum->by_imaginary);
 }
 
 INLINE void add_sum(Sum *sum, Sum other)
