@@ -14,7 +14,7 @@ from tensorops._ext import core, fitted
 
 RECORDINGS = {path.stem: timings.read(path) for path in timings.RECORDED}
 # Of the choice's time over the best one's: the geometric mean, and the share above 1.25.
-LIMITS = {"icelake": (1.046, 0.055), "zen3": (1.035, 0.038)}
+LIMITS = {"icelake": (1.046, 0.055), "zen3": (1.025, 0.021)}
 
 
 @pytest.fixture(autouse=True)
