@@ -21,6 +21,7 @@ from tensorops._autodiff.rules.linalg.matrices import (
 from tensorops._autodiff.rules.linalg.phases import Phases, torques
 from tensorops._autodiff.rules.linalg.ties import Ties
 from tensorops._ext.calls import Value
+from tensorops._notation.products import matmul
 
 
 class _Eigh(MatrixRule):
@@ -45,6 +46,7 @@ class _Eigh(MatrixRule):
         return diagonal(change).real, dv
 
     def pullback(self, cotangents: list[Any], values: list[Any]) -> Any:
+        """NumPy's `@` would wake its BLAS threads, which then spin on the cores that ours need."""
         (gw, gv), (_, w, v) = cotangents, values
         ties = Ties(self.name, "eigenvalues", w)
         ties.check_cotangents(w, gw, [gv])
@@ -58,10 +60,10 @@ class _Eigh(MatrixRule):
             if v.dtype.kind == "c":
                 gv = gv + Phases(kept, self.anchor).pull(self.name, torques(kept, gv), scale)
             is_span = gw is None and is_final(gv)
-            turns = ties.rotations(adjoint(v) @ gv, used, sizes if is_span else None)
+            turns = ties.rotations(matmul(adjoint(v), gv), used, sizes if is_span else None)
             ties.check_dropped(turns, gaps, scale)
-            left = left + v @ ties.divide(turns, gaps)
-        return onto_triangle(left @ adjoint(kept), self.upper)
+            left = left + matmul(v, ties.divide(turns, gaps))
+        return onto_triangle(matmul(left, adjoint(kept)), self.upper)
 
 
 @implements(np.linalg.eigh)

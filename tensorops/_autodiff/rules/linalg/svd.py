@@ -20,6 +20,7 @@ from tensorops._autodiff.rules.linalg.matrices import (
 from tensorops._autodiff.rules.linalg.phases import Phases, torques
 from tensorops._autodiff.rules.linalg.ties import Ties
 from tensorops._ext.calls import Value
+from tensorops._notation.products import matmul
 
 _Result = type(np.linalg.svd(np.empty((0, 0))))
 
@@ -79,7 +80,7 @@ class _Svd(MatrixRule):
         kept_u, kept_s, kept_v = u[..., used], as_row(s[..., used]), v[..., used]
         left = 0 if gs is None else kept_u * as_row(gs[..., used])
         if gu is None and gv is None:
-            return left @ adjoint(kept_v)
+            return matmul(left, adjoint(kept_v))
 
         gu = np.zeros(kept_u.shape, u.dtype) if gu is None else gu[..., used]
         gv = np.zeros(kept_v.shape, v.dtype) if gv is None else gv[..., used]
@@ -88,9 +89,9 @@ class _Svd(MatrixRule):
         if v.dtype.kind == "c":
             torque = torques(kept_u, gu) + torques(kept_v, gv)
             gv = gv + Phases(kept_v, 0).pull(self.name, torque, scale)
-        on_u, on_v = adjoint(u) @ gu, adjoint(v) @ gv
+        on_u, on_v = matmul(adjoint(u), gu), matmul(adjoint(v), gv)
         if u.shape != v.shape:
-            outside = gu - u @ on_u
+            outside = gu - matmul(u, on_u)
             ties.check_dropped(outside, kept_s, scale)
             left = left + ties.divide(outside, kept_s)
 
@@ -102,8 +103,8 @@ class _Svd(MatrixRule):
 
         together = quotients(on_u + on_v, kept_s - s[..., None])
         apart = quotients(on_u - on_v, kept_s + s[..., None])
-        left, right = left + u @ (together + apart), v @ (together - apart)
-        return left @ adjoint(kept_v) + kept_u @ adjoint(right)
+        left, right = left + matmul(u, together + apart), matmul(v, together - apart)
+        return matmul(left, adjoint(kept_v)) + matmul(kept_u, adjoint(right))
 
 
 _SVD = _Svd()
