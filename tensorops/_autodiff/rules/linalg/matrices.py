@@ -91,8 +91,9 @@ def as_row(x: Any) -> Any:
 
 def lower_half(a: Any) -> Any:
     """The lower triangle, with half of the diagonal."""
-    size, dtype = a.shape[-1], np.finfo(a.dtype).dtype
-    return np.tril(a) * (1 - np.eye(size, dtype=dtype) / 2)
+    half = np.tril(a)
+    np.einsum("...ii->...i", half)[...] *= 0.5
+    return half
 
 
 def half_of(a: Any, upper: bool) -> Any:
