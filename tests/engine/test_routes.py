@@ -84,7 +84,9 @@ def test_each_route_on_threads_with_the_real_cache(route, dtype):
         )
 
 
-@pytest.mark.parametrize("strategy", ["blas", "matrix", "dot", "dot_matrix", "lanes_sum", "dot_sum"])
+@pytest.mark.parametrize(
+    "strategy", ["blas", "matrix", "dot", "dot_matrix", "lanes_sum", "dot_sum"]
+)
 def test_sums_split_between_threads(strategy):
     roles = ["a", "a", "a", "ac"] if strategy.endswith("_sum") else ["ab", "ab", "ab", "ac", "bc"]
     with engine_settings(strategy, cache=16384, threads=3):
