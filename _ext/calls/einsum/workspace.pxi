@@ -30,7 +30,7 @@ cdef class Arena:
 cdef class Arenas:
     """The compiled part of `Workspace`."""
 
-    cdef list idle
+    cdef list idle  # threads share it, so it is only used in a critical section
 
     def __cinit__(self):
         self.idle = []
@@ -38,19 +38,24 @@ cdef class Arenas:
     @property
     def nbytes(self):
         """The bytes kept for later calls."""
-        return sum([(<Arena>arena).size for arena in self.idle.copy()])
+        with cython.critical_section(self):
+            idle = self.idle.copy()
+        return sum([(<Arena>arena).size for arena in idle])
 
     def clear(self):
         """Free the memory. The workspace stays usable."""
-        self.idle.clear()
+        with cython.critical_section(self):
+            idle, self.idle = self.idle, []
+        idle.clear()
 
     cdef Arena borrow(self):
         with cython.critical_section(self):
             return self.idle.pop() if self.idle else Arena()
 
     cdef int give_back(self, Arena arena) except -1:
-        if len(self.idle) < MAX_IDLE:
-            self.idle.append(arena)
+        with cython.critical_section(self):
+            if len(self.idle) < MAX_IDLE:
+                self.idle.append(arena)
         return 0
 
 
