@@ -3,7 +3,7 @@
 
 
 cdef struct ChainRun:
-    Run run  # for its counters and for `poll`, which is given this struct
+    Run run  # for its flag and for `poll`, which is given this struct
     const Chain* chain
     Py_ssize_t local_bytes, seat_bytes  # a seat has the local values, and then its scratch
 
@@ -44,16 +44,14 @@ cdef bint run_links(
     return True
 
 
-cdef void work_on_chain(void* argument, int seat) noexcept nogil:
+cdef void work_on_chain(void* argument, Seat* seat) noexcept nogil:
     cdef ChainRun* shared = <ChainRun*>argument
-    cdef Py_ssize_t slab, slabs = shared.chain.slabs, tasks = shared.chain.tasks
-    cdef Py_ssize_t task = shared_increment(&shared.run.next_task)
-    while task < tasks:
+    cdef Py_ssize_t task, slab, slabs = shared.chain.slabs, tasks = shared.chain.tasks
+    while claim_task(seat, &task):
         for slab in range(cut(slabs, tasks, task), cut(slabs, tasks, task + 1)):
             if shared_read(&shared.run.stopped):
                 return
-            note_progress(&shared.run, seat, run_links(shared, slab, task, seat))
-        task = shared_increment(&shared.run.next_task)
+            note_progress(&shared.run, seat.number, run_links(shared, slab, task, seat.number))
 
 
 cdef Status run_chain(const Chain* chain, Interrupted interrupted, Fault* fault) noexcept nogil:
@@ -81,7 +79,7 @@ cdef Status run_chain(const Chain* chain, Interrupted interrupted, Fault* fault)
         return_block(block)
         return lack_memory(BLAS_BUFFER_MIB << 20, "BLAS to work in", fault)
     start_run(&shared.run, block.memory, interrupted, time)
-    tensorops_pool_run(threads - 1, 1e-9 * time, work_on_chain, poll, &shared)
+    tensorops_pool_run(threads, chain.tasks, 1e-9 * time, work_on_chain, poll, &shared)
     if uses_blas:
         tensorops_release_blas(threads)
     return_block(block)

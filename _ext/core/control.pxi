@@ -6,7 +6,7 @@ from tensorops._ext import blas
 
 from cpython.pylifecycle cimport Py_AtExit
 
-THREAD_LIMIT = 256
+THREAD_LIMIT = MOST_THREADS
 
 cdef BlasControls blas_controls
 

@@ -109,8 +109,15 @@ cdef extern from "kernels.h" nogil:
 
 
 cdef extern from "pool.h" nogil:
+    enum:
+        MOST_THREADS
+
+    ctypedef struct Seat:
+        int number
+
+    bint claim_task(Seat* seat, Py_ssize_t* task)
     void tensorops_pool_run(
-        int helpers, double seconds, void (*work)(void*, int) noexcept nogil,
+        int threads, Py_ssize_t tasks, double seconds, void (*work)(void*, Seat*) noexcept nogil,
         void (*waiting)(void*) noexcept nogil, void* job,
     )
     void tensorops_pool_allow(int cpu)

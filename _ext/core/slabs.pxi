@@ -274,21 +274,19 @@ cdef bint run_slab(
     return run_pass(&fill, scratch, interrupted) and run_pass(&drain, scratch, interrupted)
 
 
-cdef void work_on_slabs(void* argument, int seat) noexcept nogil:
+cdef void work_on_slabs(void* argument, Seat* seat) noexcept nogil:
     """A task is a stretch of slabs, so that threads seldom write to one cache line."""
     cdef SlabRun* shared = <SlabRun*>argument
     cdef Run* run = &shared.run
     cdef const Slabs* slabs = shared.step.slabs
-    cdef char* buffer = run.scratch + seat * slabs.seat_bytes
-    cdef Py_ssize_t index, count = slabs.sweeps.count, task = shared_increment(&run.next_task)
-    while task < shared.tasks:
+    cdef char* buffer = run.scratch + seat.number * slabs.seat_bytes
+    cdef Interrupted interrupted = NULL if seat.number else run.interrupted
+    cdef Py_ssize_t task, index, count = slabs.sweeps.count
+    while claim_task(seat, &task):
         for index in range(cut(count, shared.tasks, task), cut(count, shared.tasks, task + 1)):
             if shared_read(&run.stopped):
                 return
-            note_progress(
-                run, seat, run_slab(shared.step, index, buffer, NULL if seat else run.interrupted)
-            )
-        task = shared_increment(&run.next_task)
+            note_progress(run, seat.number, run_slab(shared.step, index, buffer, interrupted))
 
 
 cdef inline void start_run(
@@ -315,5 +313,5 @@ cdef bint run_slabs(const Pass* step, char* scratch, Interrupted interrupted) no
     cdef SlabRun shared
     start_run(&shared.run, scratch, interrupted, slabs.time)
     shared.step, shared.tasks = step, min(slabs.sweeps.count, 16 * slabs.threads)
-    tensorops_pool_run(slabs.threads - 1, 1e-9 * slabs.time, work_on_slabs, poll, &shared)
+    tensorops_pool_run(slabs.threads, shared.tasks, 1e-9 * slabs.time, work_on_slabs, poll, &shared)
     return not shared.run.stopped

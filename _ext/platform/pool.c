@@ -16,22 +16,30 @@
 #define WAIT_NANOSECONDS 10000000L
 #define STACK_BYTES (4 << 20)
 
+enum { IDLE, INVITED, WORKING };
+
+/* A helper always has the same seat, and with it the same stretch of a repeated job. */
+typedef struct {
+    _Alignas(64) atomic_int state;
+    atomic_bool sleeps;
+    pthread_cond_t invited;
+} Helper;
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t job_posted = PTHREAD_COND_INITIALIZER;
-static pthread_cond_t job_done = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t helper_done = PTHREAD_COND_INITIALIZER;
 static pthread_once_t fork_handler_set = PTHREAD_ONCE_INIT;
 
-static atomic_bool taken;   /* by a caller, who alone writes what is not atomic here */
-static atomic_int seats;    /* still open in the posted job */
-static atomic_int working;  /* helpers that hold a seat, or are reaching for one */
-static atomic_int sleeping; /* helpers that wait for job_posted */
+static atomic_bool taken; /* by a caller, who alone writes what is not atomic here */
 static atomic_bool caller_sleeps;
+static Helper helpers[MOST_THREADS - 1];
+static Stretch stretches[MOST_THREADS];
 static int started;
 static double burst_seconds, last_end;
 
 static struct {
-    void (*work)(void *, int);
+    void (*work)(void *, Seat *);
     void *job;
+    int threads;
     fenv_t rounding; /* a result must not depend on which thread computed it */
 } posted;
 
@@ -42,38 +50,40 @@ double tensorops_clock(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static bool seat_is_open(void) { return seats > 0; }
-static bool helpers_are_done(void) { return working == 0; }
-
 /* Yielding lets the awaited thread run when it shares this core. */
-static bool spin_until(bool (*condition)(void))
+static bool spin_until(const Helper *helper, int state)
 {
-    if (condition())
+    if (helper->state == state)
         return true;
     for (double deadline = tensorops_clock() + SPIN_SECONDS; tensorops_clock() < deadline;) {
         sched_yield();
-        if (condition())
+        if (helper->state == state)
             return true;
     }
     return false;
 }
 
-static void wake(pthread_cond_t *condition, int count)
+static void wake(pthread_cond_t *condition)
 {
     pthread_mutex_lock(&mutex);
     pthread_mutex_unlock(&mutex); /* whoever was about to wait now does */
-    while (count--)
-        pthread_cond_signal(condition);
+    pthread_cond_signal(condition);
 }
 
-static void await_open_seat(void)
+/* False if the other side answered the invitation first. */
+static bool answer_invitation(Helper *helper, int state)
 {
-    while (!spin_until(seat_is_open)) {
+    return atomic_compare_exchange_strong(&helper->state, &(int){INVITED}, state);
+}
+
+static void await_invitation(Helper *helper)
+{
+    while (!spin_until(helper, INVITED)) {
         pthread_mutex_lock(&mutex);
-        sleeping++;
-        if (!seat_is_open())
-            pthread_cond_wait(&job_posted, &mutex);
-        sleeping--;
+        helper->sleeps = true;
+        if (helper->state != INVITED)
+            pthread_cond_wait(&helper->invited, &mutex);
+        helper->sleeps = false;
         pthread_mutex_unlock(&mutex);
     }
 }
@@ -91,62 +101,71 @@ void tensorops_pool_allow(int cpu) {}
 static void move_to_allowed_cpus(void) {}
 #endif
 
-static void *help(void *unused)
+static void *help(void *argument)
 {
+    Helper *self = argument;
     move_to_allowed_cpus();
     for (;;) {
-        await_open_seat();
-        working++; /* first, so that a caller who closes the seats sees everyone who took one */
-        int seat = seats;
-        while (seat > 0 && !atomic_compare_exchange_weak(&seats, &seat, seat - 1))
-            ;
-        if (seat > 0) {
-            fesetenv(&posted.rounding);
-            posted.work(posted.job, seat);
-        }
-        if (--working == 0 && caller_sleeps)
-            wake(&job_done, 1);
+        await_invitation(self);
+        if (!answer_invitation(self, WORKING))
+            continue;
+        fesetenv(&posted.rounding);
+        posted.work(posted.job, &(Seat){1 + (int)(self - helpers), posted.threads, 0, stretches});
+        self->state = IDLE;
+        if (caller_sleeps)
+            wake(&helper_done);
     }
-    return unused;
+    return NULL;
 }
 
-static void await_helpers(void (*waiting)(void *), void *job)
+static void sleep_until_idle(const Helper *helper, long most_nanoseconds)
 {
-    if (spin_until(helpers_are_done))
-        return;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += most_nanoseconds;
+    until.tv_sec += until.tv_nsec / 1000000000L;
+    until.tv_nsec %= 1000000000L;
+    pthread_mutex_lock(&mutex);
     caller_sleeps = true;
-    while (!helpers_are_done()) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += WAIT_NANOSECONDS;
-        until.tv_sec += until.tv_nsec / 1000000000L;
-        until.tv_nsec %= 1000000000L;
-        pthread_mutex_lock(&mutex);
-        if (!helpers_are_done())
-            pthread_cond_timedwait(&job_done, &mutex, &until);
-        pthread_mutex_unlock(&mutex);
+    if (helper->state != IDLE)
+        pthread_cond_timedwait(&helper_done, &mutex, &until);
+    caller_sleeps = false;
+    pthread_mutex_unlock(&mutex);
+}
+
+static void dismiss(Helper *helper, void (*waiting)(void *), void *job)
+{
+    if (answer_invitation(helper, IDLE) || spin_until(helper, IDLE))
+        return;
+    while (helper->state != IDLE) {
+        sleep_until_idle(helper, WAIT_NANOSECONDS);
         waiting(job);
     }
-    caller_sleeps = false;
 }
 
 /* Only the forking thread lives on in the child, and another may have held the mutex. */
 static void forget_threads(void)
 {
     pthread_mutex_init(&mutex, NULL);
-    pthread_cond_init(&job_posted, NULL);
-    pthread_cond_init(&job_done, NULL);
+    pthread_cond_init(&helper_done, NULL);
     taken = caller_sleeps = false;
-    seats = working = sleeping = started = 0;
+    for (; started; started--)
+        helpers[started - 1].state = IDLE; /* a signal handler may have forked during a job */
 }
 
 static void set_fork_handler(void) { pthread_atfork(NULL, NULL, forget_threads); }
+
+static bool start_helper(Helper *helper, const pthread_attr_t *attributes)
+{
+    pthread_t thread;
+    *helper = (Helper){.state = IDLE, .invited = PTHREAD_COND_INITIALIZER};
+    return pthread_create(&thread, attributes, help, helper) == 0;
+}
 
 /* If the system refuses a thread, the job runs with fewer. */
 static void start_helpers(int count)
 {
     pthread_attr_t attributes;
-    pthread_t thread;
     sigset_t all, before;
     if (pthread_attr_init(&attributes))
         return;
@@ -156,7 +175,7 @@ static void start_helpers(int count)
     sigdelset(&all, SIGSEGV); /* faults stay visible to the handlers that report them */
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (started < count && pthread_create(&thread, &attributes, help, NULL) == 0)
+    while (started < count && start_helper(&helpers[started], &attributes))
         started++;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
@@ -170,26 +189,36 @@ static bool is_worth_waking(double seconds)
     return burst_seconds >= WAKING_SECONDS;
 }
 
-void tensorops_pool_run(int helpers, double seconds, void (*work)(void *, int),
+static void invite(Helper *helper, bool waking)
+{
+    helper->state = INVITED;
+    if (waking && helper->sleeps)
+        wake(&helper->invited);
+}
+
+void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds, void (*work)(void *, Seat *),
                         void (*waiting)(void *), void *job)
 {
     pthread_once(&fork_handler_set, set_fork_handler);
-    if (helpers < 1 || atomic_exchange(&taken, true)) {
-        work(job, 0);
+    if (threads < 2 || atomic_exchange(&taken, true)) {
+        Stretch all;
+        deal_tasks(&all, 1, tasks);
+        work(job, &(Seat){0, 1, 0, &all});
         return;
     }
     const bool waking = is_worth_waking(seconds);
-    if (waking && started < helpers)
-        start_helpers(helpers);
+    if (waking && started < threads - 1)
+        start_helpers(threads - 1);
     posted.work = work;
     posted.job = job;
+    posted.threads = threads = started < threads ? started + 1 : threads;
     fegetenv(&posted.rounding);
-    seats = helpers;
-    if (waking && sleeping)
-        wake(&job_posted, helpers);
-    work(job, 0);
-    seats = 0;
-    await_helpers(waiting, job);
+    deal_tasks(stretches, threads, tasks);
+    for (int i = 0; i < threads - 1; i++)
+        invite(&helpers[i], waking);
+    work(job, &(Seat){0, threads, 0, stretches});
+    for (int i = 0; i < threads - 1; i++)
+        dismiss(&helpers[i], waiting, job);
     last_end = tensorops_clock();
     taken = false;
 }

@@ -4,14 +4,19 @@
 
 #include <stddef.h>
 
-/* Call work(job, 0) here, and work(job, seat) on up to `helpers` other threads, with seats from 1.
+#include "tasks.h"
+
+enum { MOST_THREADS = 256 };
+
+/* Call work(job, seat) on up to `threads` threads, of which this is the first. There are at
+ * most MOST_THREADS.
  *
  * A helper that is late, or serving another caller, takes no part: so `work` must claim tasks
  * until none is left, and can never count on company. Returns when all who took part are done,
  * and calls waiting(job) every few milliseconds until then. `seconds` estimates the job on one thread.
  */
-void tensorops_pool_run(int helpers, double seconds, void (*work)(void *job, int seat),
-                        void (*waiting)(void *job), void *job);
+void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds,
+                        void (*work)(void *job, Seat *seat), void (*waiting)(void *job), void *job);
 
 /* Helpers run where the thread that starts them may, unless this has named their processors. Call
  * it for each of those, before the first job. */

@@ -309,12 +309,11 @@ cdef void run_outputs(
             index = batch.terms[index].next
 
 
-cdef void work_on_outputs(void* argument, int seat) noexcept nogil:
+cdef void work_on_outputs(void* argument, Seat* seat) noexcept nogil:
     cdef Batch* batch = <Batch*>argument
-    cdef Py_ssize_t task = shared_increment(&batch.run.next_task)
-    while task < batch.tasks:
-        run_outputs(batch, batch.starts[task], batch.starts[task + 1], False, seat)
-        task = shared_increment(&batch.run.next_task)
+    cdef Py_ssize_t task
+    while claim_task(seat, &task):
+        run_outputs(batch, batch.starts[task], batch.starts[task + 1], False, seat.number)
 
 
 cdef Status run_batch(Batch* batch, Interrupted interrupted, Fault* fault) noexcept nogil:
@@ -327,7 +326,7 @@ cdef Status run_batch(Batch* batch, Interrupted interrupted, Fault* fault) noexc
         return lack_memory(BLAS_BUFFER_MIB << 20, "BLAS to work in", fault)
     start_run(&batch.run, block.memory, interrupted, INFINITY)
     run_outputs(batch, 0, batch.blocks.outputs, True, 0)
-    tensorops_pool_run(batch.threads - 1, 1e-9 * batch.time, work_on_outputs, poll, batch)
+    tensorops_pool_run(batch.threads, batch.tasks, 1e-9 * batch.time, work_on_outputs, poll, batch)
     if batch.blas_threads:
         tensorops_release_blas(batch.blas_threads)
     return_block(block)

@@ -198,7 +198,7 @@ cdef Py_ssize_t part_count(const Choice* choice, int threads) noexcept nogil:
     cdef double parts = 1, chain = tiles_in(&choice.draft, SUMMED_GROUPS)
     # The tiles of a triangle are uneven, and smaller ones waste more on its diagonal.
     cdef double awkward = 4 if survey.is_symmetric else 1
-    cdef double worthwhile = 2 if survey.machine.eager else 16 / awkward
+    cdef double worthwhile = 2 if survey.machine.eager else min(threads, 16 / awkward)
     cdef Py_ssize_t tasks = tiles_in(&choice.draft, KEPT_GROUPS) // tiles_per_pack(&choice.draft)
     cdef double enough = worthwhile * threads * sqrt(outputs)
     if threads > 1 and terms >= enough and tasks < 2 * awkward * threads:

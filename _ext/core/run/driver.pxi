@@ -11,7 +11,6 @@ cdef struct Run:
     const char* origin[3]
     Factors factors  # only its α and β
     char* scratch
-    Py_ssize_t next_task
     Py_ssize_t stopped
     Interrupted interrupted
     double next_poll  # 0 for never
@@ -195,14 +194,14 @@ cdef inline void start_worker(Worker* worker, Run* run, int seat) noexcept nogil
             )
 
 
-cdef void work(void* argument, int seat) noexcept nogil:
+cdef void work(void* argument, Seat* seat) noexcept nogil:
     cdef Run* run = <Run*>argument
     cdef Worker worker
     cdef Task task
     cdef Tile tile, following
-    cdef Py_ssize_t i, index = shared_increment(&run.next_task)
-    start_worker(&worker, run, seat)
-    while index < run.schedule.tasks:
+    cdef Py_ssize_t i, index
+    start_worker(&worker, run, seat.number)
+    while claim_task(seat, &index):
         task = task_at(run.schedule, index)
         following = locate(run, &task, 0)
         for i in range(1, task.kept * task.summed + 1):
@@ -213,9 +212,8 @@ cdef void work(void* argument, int seat) noexcept nogil:
                 following = locate(run, &task, i)
             look_ahead(&worker, &tile, &following)
             run_tile(&worker, &tile)
-            if seat == 0:
+            if seat.number == 0:
                 poll(run)
-        index = shared_increment(&run.next_task)
 
 
 cdef inline void run_tiles(Run* run) noexcept nogil:
@@ -223,7 +221,7 @@ cdef inline void run_tiles(Run* run) noexcept nogil:
     cdef Worker worker
     cdef Tile tile
     if schedule.kept.rank or schedule.summed.rank:
-        tensorops_pool_run(schedule.threads - 1, 1e-9 * schedule.time, work, poll, run)
+        tensorops_pool_run(schedule.threads, schedule.tasks, 1e-9 * schedule.time, work, poll, run)
     else:
         tile.at, tile.shape, tile.opens, tile.closes = run.origin, 0, True, True
         start_worker(&worker, run, 0)
@@ -238,7 +236,7 @@ cdef inline bint run_schedule(
     cdef Run run
     run.schedule, run.factors, run.scratch = schedule, factors[0], memory
     run.origin[schedule.swap], run.origin[1 - schedule.swap], run.origin[OUT] = a, b, c
-    run.next_task = run.stopped = 0
+    run.stopped = 0
     run.interrupted, run.next_poll = interrupted, 0
     if interrupted != NULL and schedule.time > WORTH_INTERRUPTING:
         run.next_poll = tensorops_clock() + POLL_INTERVAL

@@ -4,15 +4,13 @@
 cdef struct Chores:
     Chore each
     void* context
-    Py_ssize_t count, next
 
 
-cdef void do_chores(void* job, int seat) noexcept nogil:
+cdef void do_chores(void* job, Seat* seat) noexcept nogil:
     cdef Chores* chores = <Chores*>job
-    cdef Py_ssize_t index = shared_increment(&chores.next)
-    while index < chores.count:
+    cdef Py_ssize_t index
+    while claim_task(seat, &index):
         chores.each(chores.context, index)
-        index = shared_increment(&chores.next)
 
 
 cdef void wait_idly(void* job) noexcept nogil:
@@ -20,6 +18,6 @@ cdef void wait_idly(void* job) noexcept nogil:
 
 
 cdef void share_chores(Chore each, void* context, Py_ssize_t count, double seconds) noexcept nogil:
-    cdef Chores chores = Chores(each, context, count, 0)
+    cdef Chores chores = Chores(each, context)
     cdef int threads = current_machine().threads
-    tensorops_pool_run(min(count, threads) - 1, seconds, do_chores, wait_idly, &chores)
+    tensorops_pool_run(min(count, threads), count, seconds, do_chores, wait_idly, &chores)

@@ -15,13 +15,12 @@
 #include "gate.h"
 #include "pool.h"
 
-enum { CALLERS = 3, ROUNDS = 1500, TASKS = 24, MOST_HELPERS = 4, WIDEST = 3 };
+enum { CALLERS = 3, ROUNDS = 1500, TASKS = 23, MOST_HELPERS = 4, WIDEST = 3 };
 
 typedef struct {
     pthread_t caller;
     int helpers, rounding;
     bool slow_helpers;
-    ptrdiff_t next;
     int runs[TASKS];
     int by_seat[MOST_HELPERS + 1];
 } Job;
@@ -29,12 +28,13 @@ typedef struct {
 static atomic_int inside, helped, waits;
 static int width = 1; /* changes only while the gate is shut */
 
-static void work(void *argument, int seat)
+static void work(void *argument, Seat *place)
 {
     Job *job = argument;
+    const int seat = place->number;
     assert(seat <= job->helpers && (seat == 0) == !!pthread_equal(job->caller, pthread_self()));
     assert(fegetround() == job->rounding);
-    for (ptrdiff_t task; (task = shared_increment(&job->next)) < TASKS;) {
+    for (ptrdiff_t task; claim_task(place, &task);) {
         tensorops_gate_enter();
         assert(++inside <= width);
         if (task % 8 == 0)
@@ -65,7 +65,7 @@ static void *call(void *argument)
             .slow_helpers = rand_r(&seed) % 20 == 0,
         };
         fesetround(job.rounding);
-        tensorops_pool_run(job.helpers, job.helpers % 2 ? 1.0 : 1e-5, work, waiting, &job);
+        tensorops_pool_run(job.helpers + 1, TASKS, job.helpers % 2 ? 1.0 : 1e-5, work, waiting, &job);
         for (int task = 0; task < TASKS; task++)
             assert(job.runs[task] == 1);
         helped += job.by_seat[0] < TASKS;
