@@ -69,7 +69,7 @@ def can_hold_blas() -> bool:
 def place_helpers(cpus: set[int]) -> None:
     """Let helpers run on these, wherever their caller is bound. Call it before any update."""
     for cpu in cpus:
-        tensorops_pool_allow(cpu)
+        tensorops_allow_core(cpu)
 
 
 cdef Py_ssize_t real_cache_bytes() noexcept:

@@ -120,10 +120,13 @@ cdef extern from "pool.h" nogil:
         int threads, Py_ssize_t tasks, double seconds, void (*work)(void*, Seat*) noexcept nogil,
         void (*waiting)(void*) noexcept nogil, void* job,
     )
-    void tensorops_pool_allow(int cpu)
     double tensorops_clock()
     Py_ssize_t shared_increment(Py_ssize_t* counter)
     Py_ssize_t shared_read(const Py_ssize_t* counter)
+
+
+cdef extern from "cores.h" nogil:
+    void tensorops_allow_core(int core)
 
 
 cdef extern from "sharing.h" nogil:

@@ -1,4 +1,3 @@
-#define _GNU_SOURCE /* for processor sets */
 #include "pool.h"
 
 #include <fenv.h>
@@ -9,8 +8,14 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "cores.h"
+
 /* Long enough to bridge the gap between calls in a loop, short enough not to hinder other pools. */
 #define SPIN_SECONDS 150e-6
+#define CROWDED_SPIN_SECONDS 50e-6
+#define CROWDED_SECONDS 0.1 /* as long as OpenBLAS's threads spin */
+#define LOOK_SECONDS 30e-6
+#define LOOKS 10
 #define BURST_GAP_SECONDS 50e-6
 #define WAKING_SECONDS 250e-6
 #define WAIT_NANOSECONDS 10000000L
@@ -23,6 +28,8 @@ typedef struct {
     _Alignas(64) atomic_int state;
     atomic_bool sleeps;
     pthread_cond_t invited;
+    pthread_t thread;
+    double crowded_until; /* its own to read and write */
 } Helper;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -31,6 +38,7 @@ static pthread_once_t fork_handler_set = PTHREAD_ONCE_INIT;
 
 static atomic_bool taken; /* by a caller, who alone writes what is not atomic here */
 static atomic_bool caller_sleeps;
+static atomic_int caller_core;
 static Helper helpers[MOST_THREADS - 1];
 static Stretch stretches[MOST_THREADS];
 static int started;
@@ -50,17 +58,22 @@ double tensorops_clock(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* Yielding lets the awaited thread run when it shares this core. */
-static bool spin_until(const Helper *helper, int state)
+/* Yielding lets the caller run when it shares this core. But a thread that yields to a stranger may
+ * wait long for its next turn, whereas one that sleeps runs as soon as it is woken. */
+static bool spin_until_invited(Helper *self)
 {
-    if (helper->state == state)
-        return true;
-    for (double deadline = tensorops_clock() + SPIN_SECONDS; tensorops_clock() < deadline;) {
-        sched_yield();
-        if (helper->state == state)
-            return true;
+    double now = tensorops_clock();
+    const bool crowded = now < self->crowded_until;
+    const double deadline = now + (crowded ? CROWDED_SPIN_SECONDS : SPIN_SECONDS);
+    while (self->state != INVITED && now < deadline) {
+        const double before = now;
+        if (!crowded)
+            sched_yield();
+        now = tensorops_clock();
+        if (now - before > SPIN_SECONDS)
+            self->crowded_until = now + CROWDED_SECONDS;
     }
-    return false;
+    return self->state == INVITED;
 }
 
 static void wake(pthread_cond_t *condition)
@@ -78,7 +91,7 @@ static bool answer_invitation(Helper *helper, int state)
 
 static void await_invitation(Helper *helper)
 {
-    while (!spin_until(helper, INVITED)) {
+    while (!spin_until_invited(helper)) {
         pthread_mutex_lock(&mutex);
         helper->sleeps = true;
         if (helper->state != INVITED)
@@ -88,25 +101,13 @@ static void await_invitation(Helper *helper)
     }
 }
 
-#ifdef __linux__
-enum { MOST_CPUS = 8192 };
-static cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
-
-void tensorops_pool_allow(int cpu) { CPU_SET_S(cpu, sizeof allowed, allowed); }
-
-/* The system refuses an empty set, and the thread then keeps the one that it inherited. */
-static void move_to_allowed_cpus(void) { sched_setaffinity(0, sizeof allowed, allowed); }
-#else
-void tensorops_pool_allow(int cpu) {}
-static void move_to_allowed_cpus(void) {}
-#endif
-
 static void *help(void *argument)
 {
     Helper *self = argument;
-    move_to_allowed_cpus();
+    tensorops_move_to_allowed_cores();
     for (;;) {
         await_invitation(self);
+        tensorops_leave_core(caller_core); /* it is often woken there when no core is idle */
         if (!answer_invitation(self, WORKING))
             continue;
         fesetenv(&posted.rounding);
@@ -133,10 +134,30 @@ static void sleep_until_idle(const Helper *helper, long most_nanoseconds)
     pthread_mutex_unlock(&mutex);
 }
 
+static bool has_lost_its_core(const Helper *helper)
+{
+    const double ran = tensorops_running_time(helper->thread), start = tensorops_clock();
+    while (helper->state != IDLE)
+        if (tensorops_clock() > start + LOOK_SECONDS)
+            return tensorops_running_time(helper->thread) - ran < LOOK_SECONDS / 4;
+    return false;
+}
+
+/* Spins for a while. A helper that waits for a core in the middle of a task gets the caller's. */
+static void watch(const Helper *helper)
+{
+    for (int look = 0; look < LOOKS && helper->state != IDLE; look++)
+        if (has_lost_its_core(helper)) {
+            tensorops_fetch_thread(helper->thread);
+            return;
+        }
+}
+
 static void dismiss(Helper *helper, void (*waiting)(void *), void *job)
 {
-    if (answer_invitation(helper, IDLE) || spin_until(helper, IDLE))
+    if (answer_invitation(helper, IDLE))
         return;
+    watch(helper);
     while (helper->state != IDLE) {
         sleep_until_idle(helper, WAIT_NANOSECONDS);
         waiting(job);
@@ -157,9 +178,8 @@ static void set_fork_handler(void) { pthread_atfork(NULL, NULL, forget_threads);
 
 static bool start_helper(Helper *helper, const pthread_attr_t *attributes)
 {
-    pthread_t thread;
     *helper = (Helper){.state = IDLE, .invited = PTHREAD_COND_INITIALIZER};
-    return pthread_create(&thread, attributes, help, helper) == 0;
+    return pthread_create(&helper->thread, attributes, help, helper) == 0;
 }
 
 /* If the system refuses a thread, the job runs with fewer. */
@@ -213,6 +233,7 @@ void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds, void (*wor
     posted.job = job;
     posted.threads = threads = started < threads ? started + 1 : threads;
     fegetenv(&posted.rounding);
+    caller_core = tensorops_current_core();
     deal_tasks(stretches, threads, tasks);
     for (int i = 0; i < threads - 1; i++)
         invite(&helpers[i], waking);

@@ -18,10 +18,6 @@ enum { MOST_THREADS = 256 };
 void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds,
                         void (*work)(void *job, Seat *seat), void (*waiting)(void *job), void *job);
 
-/* Helpers run where the thread that starts them may, unless this has named their processors. Call
- * it for each of those, before the first job. */
-void tensorops_pool_allow(int cpu);
-
 /* Seconds on a clock that never goes back. */
 double tensorops_clock(void);
 

@@ -71,3 +71,17 @@ def test_openmp_binds_only_the_main_thread(imports):
     variables = {name: value for name, value in os.environ.items() if name not in limits}
     variables |= {"OMP_PROC_BIND": "true", "OMP_PLACES": "threads"}
     subprocess.run([sys.executable, "-P", "-c", program], env=variables, check=True, timeout=120)
+
+
+@in_fresh_process
+def test_crowded_cores_leave_every_thread_its_affinity():
+    A, granted = np.ones((300, 300)), os.sched_getaffinity(0)
+    to.set_num_threads(4)
+    for _ in range(100):
+        expected = A @ A  # which leaves the threads of NumPy's BLAS spinning
+        np.testing.assert_array_equal(to.einsum("ik,jk->ij", A, A.copy()), expected)
+        assert os.sched_getaffinity(0) == granted
+    threads = [int(name) for name in os.listdir("/proc/self/task")]
+    deadline = time.monotonic() + 30  # a late helper may still be on its way
+    while any(os.sched_getaffinity(thread) != granted for thread in threads):
+        assert time.monotonic() < deadline

@@ -2,7 +2,8 @@
 
 OUT := build/c
 KERNELS := $(wildcard _ext/kernels/variants/*.c) tests/safety/c/check_kernels.c
-THREADS := _ext/platform/pool.c _ext/platform/gate.c tests/safety/c/check_threads.c
+THREADS := $(patsubst %,_ext/platform/%.c,pool cores gate) tests/safety/c/check_threads.c
+CORES := _ext/platform/cores.c tests/safety/c/check_cores.c
 HEADERS := $(wildcard _ext/kernels/*.h _ext/kernels/tiles/*.h _ext/platform/*.h)
 FLAGS := -O2 -ffp-contract=fast -Wall -Werror -I_ext/kernels -I_ext/platform
 
@@ -15,12 +16,15 @@ RUN_aarch64 := qemu-aarch64
 .PHONY: all threads native clang aarch64
 all: threads clang aarch64
 
-threads: $(OUT)/check_threads
-	$<
+threads: $(OUT)/check_threads $(OUT)/check_cores
+	$(OUT)/check_threads
+	$(OUT)/check_cores
 
-$(OUT)/check_threads: $(THREADS) $(HEADERS)
+$(OUT)/check_threads: $(THREADS)
+$(OUT)/check_cores: $(CORES)
+$(OUT)/check_threads $(OUT)/check_cores: $(HEADERS)
 	mkdir -p $(@D)
-	$(CC) $(FLAGS) -g -fsanitize=thread -pthread $(THREADS) -lm -o $@
+	$(CC) $(FLAGS) -g -fsanitize=thread -pthread $(filter %.c,$^) -lm -o $@
 
 # The rules for one compiler.
 define kernel_check
