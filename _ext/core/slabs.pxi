@@ -42,7 +42,7 @@ cdef struct Slabs:
 
 
 cdef struct SlabRun:
-    Run run  # for its counters and for `poll`, which is given this struct
+    Run run  # for its flag and for `poll`, which is given this struct
     const Pass* step
     Py_ssize_t tasks
 

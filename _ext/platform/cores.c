@@ -20,8 +20,11 @@ int tensorops_current_core(void) { return sched_getcpu(); }
 /* Linux moves a thread as soon as its set excludes its core, and has no reason to move it back. */
 static void move(pthread_t thread, const Cores to, const Cores usual)
 {
-    if (pthread_setaffinity_np(thread, sizeof(Cores), to) == 0)
-        pthread_setaffinity_np(thread, sizeof(Cores), usual);
+    Cores now;
+    if (pthread_setaffinity_np(thread, sizeof now, to) || pthread_getaffinity_np(thread, sizeof now, now))
+        return;
+    if (CPU_EQUAL_S(sizeof now, now, to)) /* or else someone has bound it meanwhile */
+        pthread_setaffinity_np(thread, sizeof now, usual);
 }
 
 void tensorops_leave_core(int core)
@@ -36,10 +39,11 @@ void tensorops_leave_core(int core)
 
 void tensorops_fetch_thread(pthread_t thread)
 {
+    const int core = sched_getcpu();
     Cores usual, here = {0};
     if (pthread_getaffinity_np(thread, sizeof usual, usual))
         return;
-    CPU_SET_S(sched_getcpu(), sizeof here, here);
+    CPU_SET_S(core, sizeof here, here);
     CPU_AND_S(sizeof here, here, here, usual);
     move(thread, here, usual);
 }

@@ -17,7 +17,7 @@ int tensorops_current_core(void);
 void tensorops_leave_core(int core);
 void tensorops_fetch_thread(pthread_t thread);
 
-/* How long a thread has run, which stands still while it waits for a core. */
+/* How long a thread has run, which stands still while it waits for a core. 0 outside Linux. */
 double tensorops_running_time(pthread_t thread);
 
 #endif

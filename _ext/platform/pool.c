@@ -36,8 +36,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t helper_done = PTHREAD_COND_INITIALIZER;
 static pthread_once_t fork_handler_set = PTHREAD_ONCE_INIT;
 
-static atomic_bool taken; /* by a caller, who alone writes what is not atomic here */
-static atomic_bool caller_sleeps;
+static _Atomic pthread_t caller; /* or 0; it alone writes what is not atomic here */
+static const Helper *_Atomic awaited;
 static atomic_int caller_core;
 static Helper helpers[MOST_THREADS - 1];
 static Stretch stretches[MOST_THREADS];
@@ -76,11 +76,11 @@ static bool spin_until_invited(Helper *self)
     return self->state == INVITED;
 }
 
-static void wake(pthread_cond_t *condition)
+/* Whoever was about to wait on a condition does so before this returns. */
+static void let_sleepers_settle(void)
 {
     pthread_mutex_lock(&mutex);
-    pthread_mutex_unlock(&mutex); /* whoever was about to wait now does */
-    pthread_cond_signal(condition);
+    pthread_mutex_unlock(&mutex);
 }
 
 /* False if the other side answered the invitation first. */
@@ -113,8 +113,10 @@ static void *help(void *argument)
         fesetenv(&posted.rounding);
         posted.work(posted.job, &(Seat){1 + (int)(self - helpers), posted.threads, 0, stretches});
         self->state = IDLE;
-        if (caller_sleeps)
-            wake(&helper_done);
+        if (awaited == self) {
+            let_sleepers_settle();
+            pthread_cond_signal(&helper_done);
+        }
     }
     return NULL;
 }
@@ -127,10 +129,10 @@ static void sleep_until_idle(const Helper *helper, long most_nanoseconds)
     until.tv_sec += until.tv_nsec / 1000000000L;
     until.tv_nsec %= 1000000000L;
     pthread_mutex_lock(&mutex);
-    caller_sleeps = true;
+    awaited = helper;
     if (helper->state != IDLE)
         pthread_cond_timedwait(&helper_done, &mutex, &until);
-    caller_sleeps = false;
+    awaited = NULL;
     pthread_mutex_unlock(&mutex);
 }
 
@@ -169,9 +171,12 @@ static void forget_threads(void)
 {
     pthread_mutex_init(&mutex, NULL);
     pthread_cond_init(&helper_done, NULL);
-    taken = caller_sleeps = false;
+    awaited = NULL;
+    /* If a signal handler forked, its thread's job keeps the pool, and ends without helpers. */
+    if (caller != pthread_self())
+        caller = 0;
     for (; started; started--)
-        helpers[started - 1].state = IDLE; /* a signal handler may have forked during a job */
+        helpers[started - 1].state = IDLE;
 }
 
 static void set_fork_handler(void) { pthread_atfork(NULL, NULL, forget_threads); }
@@ -209,18 +214,23 @@ static bool is_worth_waking(double seconds)
     return burst_seconds >= WAKING_SECONDS;
 }
 
-static void invite(Helper *helper, bool waking)
+static void invite(int count, bool waking)
 {
-    helper->state = INVITED;
-    if (waking && helper->sleeps)
-        wake(&helper->invited);
+    for (int i = 0; i < count; i++)
+        helpers[i].state = INVITED;
+    if (!waking)
+        return;
+    let_sleepers_settle();
+    for (int i = 0; i < count; i++)
+        if (helpers[i].sleeps)
+            pthread_cond_signal(&helpers[i].invited);
 }
 
 void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds, void (*work)(void *, Seat *),
                         void (*waiting)(void *), void *job)
 {
     pthread_once(&fork_handler_set, set_fork_handler);
-    if (threads < 2 || atomic_exchange(&taken, true)) {
+    if (threads < 2 || !atomic_compare_exchange_strong(&caller, &(pthread_t){0}, pthread_self())) {
         Stretch all;
         deal_tasks(&all, 1, tasks);
         work(job, &(Seat){0, 1, 0, &all});
@@ -235,11 +245,10 @@ void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds, void (*wor
     fegetenv(&posted.rounding);
     caller_core = tensorops_current_core();
     deal_tasks(stretches, threads, tasks);
-    for (int i = 0; i < threads - 1; i++)
-        invite(&helpers[i], waking);
+    invite(threads - 1, waking);
     work(job, &(Seat){0, threads, 0, stretches});
     for (int i = 0; i < threads - 1; i++)
         dismiss(&helpers[i], waiting, job);
     last_end = tensorops_clock();
-    taken = false;
+    caller = 0;
 }

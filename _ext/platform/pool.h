@@ -8,13 +8,12 @@
 
 enum { MOST_THREADS = 256 };
 
-/* Call work(job, seat) on up to `threads` threads, of which this is the first. There are at
- * most MOST_THREADS.
+/* Call work(job, seat) here and on helpers, on up to `threads` (at most MOST_THREADS) in all.
  *
- * A helper that is late, or serving another caller, takes no part: so `work` must claim tasks
- * until none is left, and can never count on company. Returns when all who took part are done,
- * and calls waiting(job) every few milliseconds until then. `seconds` estimates the job on one thread.
- */
+ * A helper that is late, or serving another caller, takes no part: so `work` must call claim_task
+ * until none of the `tasks` is left, and can never count on company. Returns when all who took part
+ * are done, and calls waiting(job) every few milliseconds until then. `seconds` estimates the job
+ * on one thread. */
 void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds,
                         void (*work)(void *job, Seat *seat), void (*waiting)(void *job), void *job);
 

@@ -75,13 +75,17 @@ def test_openmp_binds_only_the_main_thread(imports):
 
 @in_fresh_process
 def test_crowded_cores_leave_every_thread_its_affinity():
-    A, granted = np.ones((300, 300)), os.sched_getaffinity(0)
+    A, granted = np.ones((300, 300)), set(sorted(os.sched_getaffinity(0))[:2])
+    os.sched_setaffinity(0, granted)
+    earlier = set(os.listdir("/proc/self/task"))
     to.set_num_threads(4)
     for _ in range(100):
-        expected = A @ A  # which leaves the threads of NumPy's BLAS spinning
-        np.testing.assert_array_equal(to.einsum("ik,jk->ij", A, A.copy()), expected)
+        product = to.tensorcontract(A, PAIR, False, A, PAIR, False, (0, 1), backend="native")
+        np.testing.assert_array_equal(product, 300)
         assert os.sched_getaffinity(0) == granted
-    threads = [int(name) for name in os.listdir("/proc/self/task")]
+    helpers = [int(name) for name in set(os.listdir("/proc/self/task")) - earlier]
+    assert len(helpers) == 3
     deadline = time.monotonic() + 30  # a late helper may still be on its way
-    while any(os.sched_getaffinity(thread) != granted for thread in threads):
+    while any(os.sched_getaffinity(helper) != granted for helper in helpers):
         assert time.monotonic() < deadline
+        time.sleep(0.01)

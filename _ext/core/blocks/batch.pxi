@@ -34,7 +34,7 @@ cdef struct Output:
 
 
 cdef struct Batch:
-    Run run  # for its counters and for `poll`, which is given this struct
+    Run run  # for its flag and for `poll`, which is given this struct
     const Blocks* blocks
     Machine machine
     Block tables  # the memory of the next four

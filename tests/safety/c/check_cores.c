@@ -10,7 +10,7 @@
 
 #include "cores.h"
 
-/* The system may move a thread again at any time, so a move need only be seen in one of these. */
+/* The system may move a thread again at any time, so a move need not be seen in all of these. */
 enum { TRIES = 50 };
 
 static cpu_set_t granted;
@@ -40,6 +40,7 @@ static void *report_core(void *unused)
 {
     while (!finished)
         seen_on = sched_getcpu();
+    pause();
     return unused;
 }
 
@@ -75,7 +76,7 @@ static void check_fetching(pthread_t thread, int here, int there)
         moves += core_of_reporter() == here;
         assert(is_bound_to(thread, granted));
     }
-    assert(moves > 0);
+    assert(moves > TRIES / 4);
 }
 
 int main(void)
@@ -98,6 +99,7 @@ int main(void)
     check_fetching(thread, here, there);
     assert(tensorops_running_time(thread) > ran);
     finished = true;
-    pthread_join(thread, NULL);
+    for (double before = -1; before != tensorops_running_time(thread); usleep(1000))
+        before = tensorops_running_time(thread); /* only a clock that stands still ends this */
     printf("moved among %d cores\n", CPU_COUNT(&granted));
 }
