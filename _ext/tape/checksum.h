@@ -2,8 +2,9 @@
  *
  * The checksum adds up, modulo 2^64, a hash of each word together with its address. Being a sum,
  * it does not depend on the order of traversal, and that of a part can be subtracted from the
- * whole. The hash multiplies 32-bit halves, which every kind of vector does at full speed. It takes
- * two rounds, as one alone lets regular patterns of changes cancel.
+ * whole. The hash multiplies a word's 32-bit halves, which every kind of vector does at full speed,
+ * and adds them in, so that a half of 0 hides nothing. With keys that have no pattern, a change to
+ * the words goes unseen about once in 2^32 times at worst, as in the hash NH of UMAC.
  *
  * Memory is cut into blocks. A word's place in its block gives a key, which is added to it before
  * the hash, and the block gives an odd weight for the result. So adjacent words need
@@ -21,8 +22,12 @@ typedef uint64_t (*RunSum)(const char *, ptrdiff_t, ptrdiff_t, int, size_t);
 
 #define CHECKSUM_SPREAD UINT64_C(0x9e3779b97f4a7c15) /* 2^64 over the golden ratio */
 
-/* No key is 0, with which a word of small halves would hardly be mixed. */
-#define KEYS_1(i) ((i) + 1) * CHECKSUM_SPREAD,
+/* Keys or weights in even steps would let regular patterns of changes cancel. */
+#define CHECKSUM_FOLD(x) ((x) ^ (x) >> 32)
+#define CHECKSUM_STIR(x) CHECKSUM_FOLD((x) * CHECKSUM_SPREAD)
+#define CHECKSUM_SCRAMBLE(i) CHECKSUM_STIR(CHECKSUM_STIR(CHECKSUM_STIR((i) + 1)))
+
+#define KEYS_1(i) CHECKSUM_SCRAMBLE(i),
 #define KEYS_8(i) KEYS_1(i) KEYS_1(i + 1) KEYS_1(i + 2) KEYS_1(i + 3) \
     KEYS_1(i + 4) KEYS_1(i + 5) KEYS_1(i + 6) KEYS_1(i + 7)
 #define KEYS_32(i) KEYS_8(i) KEYS_8(i + 8) KEYS_8(i + 16) KEYS_8(i + 24)
@@ -32,11 +37,8 @@ enum { CHECKSUM_BLOCK = 512 }; /* words */
 static _Alignas(64) const uint64_t CHECKSUM_KEYS[CHECKSUM_BLOCK] = {
     KEYS_128(0) KEYS_128(128) KEYS_128(256) KEYS_128(384)};
 
-/* Weights in even steps would let the same change in several blocks cancel. */
 CHECKSUM_INLINE uint64_t checksum_weight(size_t index) {
-    uint64_t x = (index / CHECKSUM_BLOCK + 1) * CHECKSUM_SPREAD;
-    x = (x ^ x >> 32) * CHECKSUM_SPREAD;
-    return (x ^ x >> 29) | 1;
+    return CHECKSUM_SCRAMBLE(index / CHECKSUM_BLOCK + CHECKSUM_BLOCK) | 1;
 }
 
 CHECKSUM_INLINE size_t checksum_index(const char *at, int width, size_t origin) {
@@ -51,10 +53,8 @@ CHECKSUM_INLINE uint64_t checksum_word(const char *at, int width) {
     return memcpy(&whole, at, 8), whole;
 }
 
-CHECKSUM_INLINE uint64_t checksum_product(uint64_t x) { return (x & 0xffffffffu) * (x >> 32); }
-
 CHECKSUM_INLINE uint64_t checksum_hash(uint64_t x) {
-    return checksum_product(checksum_product(x) ^ (x << 32 | x >> 32));
+    return (x & 0xffffffffu) * (x >> 32) + (x << 32 | x >> 32);
 }
 
 CHECKSUM_INLINE uint64_t checksum_strided(
@@ -132,8 +132,7 @@ enum { CHECKSUM_AHEAD = 2048, CHECKSUM_STEP = 8 }; /* bytes, and words for each 
                 memcpy(&key, keys, sizeof key); \
                 x += key; \
                 __m##bits##i turned = _mm##bits##_shuffle_epi32((__m##bits##i)x, 0xb1); \
-                __m##bits##i mixed = _mm##bits##_mul_epu32((__m##bits##i)x, turned) ^ turned; \
-                sums += (Words)_mm##bits##_mul_epu32(mixed, _mm##bits##_shuffle_epi32(mixed, 0xb1)); \
+                sums += (Words)_mm##bits##_mul_epu32((__m##bits##i)x, turned) + (Words)turned; \
             } \
         } \
         for (int lane = 0; lane < LANES; lane++) sum += sums[lane]; \

@@ -107,4 +107,4 @@ def operation_rows() -> list[dict[str, str]]:
 
 def checksum_rows() -> list[dict[str, str]]:
     specs = "ik,kj->ij", "ij,ij->ij"
-    return [checksum_row(spec, side) for spec in specs for side in (64, 512, 1536)]
+    return [checksum_row(spec, side) for spec in specs for side in (64, 512, 1024, 1536)]

@@ -304,6 +304,18 @@ def test_changes_at_one_place_in_several_blocks_do_not_cancel(dtype):
     assert len(found) == 2**12
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("values", [(1, -1), (0, 1), (0.0, -0.0), (1, 2)])
+@pytest.mark.parametrize("step", [1, 8, 32])
+def test_changes_at_even_steps_in_one_block_do_not_cancel(dtype, values, step):
+    x = np.ones(12 * step, dtype)
+    found = set()
+    for pattern in itertools.product(values, repeat=12):
+        x[::step] = pattern
+        found.add(checksum(x, True))
+    assert len(found) == 2**12
+
+
 def test_a_change_that_is_undone_is_still_found():
     c = np.ones(2)
 

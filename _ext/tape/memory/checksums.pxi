@@ -9,7 +9,7 @@ cdef extern from "checksum.h" nogil:
 
 cdef enum:
     RELEASE_GIL_BYTES = 1 << 16
-    PIECE_BYTES = 1 << 18  # the least that is worth giving to another thread
+    PIECE_BYTES = 1 << 16  # the least that is worth giving to another thread
     MOST_PIECES = 64
 
 cdef double SECONDS_PER_BYTE = 4e-11
