@@ -231,6 +231,8 @@ cdef Status plan_job(Update* update, Job* job, Fault* fault) noexcept nogil
 cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept nogil
 cdef void end_job(Job* job) noexcept nogil
 
+# `run_job` begins with this. In its place, it leaves the memory at hand for a later job.
+cdef Status take_memory(Job* job, Fault* fault) noexcept nogil
 cdef Summary summarise_job(const Job* job) noexcept nogil
 
 cdef Status search_crowd(Crowd* crowd, Fault* fault) noexcept nogil

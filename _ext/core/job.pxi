@@ -243,14 +243,19 @@ cdef inline void end_pass(Pass* step) noexcept nogil:
         drop_plan(step.plan)
 
 
+cdef Status take_memory(Job* job, Fault* fault) noexcept nogil:
+    cdef Py_ssize_t size = job.copied_bytes + job.scratch_bytes
+    return borrow_block(size, &job.block, fault) if size else SUCCESS
+
+
 cdef Status run_job(Job* job, Interrupted interrupted, Fault* fault) noexcept nogil:
     """`interrupted` may be NULL. After any other failure than INTERRUPTED, nothing is written."""
     cdef Status status = SUCCESS
     cdef char* scratch = NULL
     cdef int i
-    if job.copied_bytes or job.scratch_bytes:
-        if borrow_block(job.copied_bytes + job.scratch_bytes, &job.block, fault):
-            return OUT_OF_MEMORY
+    if take_memory(job, fault):
+        return OUT_OF_MEMORY
+    if job.block.memory != NULL:
         scratch = job.block.memory + job.copied_bytes
         if job.copied:
             place_copies(job)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import signal
 import threading
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from fresh_process import in_fresh_process
 from random_updates import engine_settings, small_integers
 
 import tensorops as to
+from tensorops._ext import core
 
 PAIR = (0,), (1,)
 MIB = 1 << 20
@@ -197,3 +199,24 @@ def test_new_shapes_on_a_thread_with_a_small_stack():
     thread.start()
     thread.join()
     assert results == [2_000_000, 300, 300, 300]
+
+
+@pytest.mark.parametrize("beta", [0, 2])
+@in_fresh_process
+def test_every_slice_is_planned_before_out_is_written(beta):
+    """Two labels have a short last stretch, and one of them is summed."""
+    A, B = small_integers(0, (4099, 40)), small_integers(1, (40, 2003))
+    out, plans = np.ones_like(A), []
+    options = {"optimize": [(0, 1), (0, 1)], "memory_limit": MIB, "beta": beta}
+
+    def look(_number, _frame):  # handlers run between the steps
+        if (out[0] != 1).any():
+            plans.append(core.cached_plans()[0])
+
+    signal.signal(signal.SIGALRM, look)
+    signal.setitimer(signal.ITIMER_REAL, 2e-4, 2e-4)
+    with to.profile() as profile:
+        to.einsum("ij,jk,lk->il", A, B, B, out=out, **options)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    assert len(profile.rows) == 8 and set(plans) == {core.cached_plans()[0]}
+    np.testing.assert_array_equal(out, beta + (A @ B) @ B.T)

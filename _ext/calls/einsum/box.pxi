@@ -36,6 +36,18 @@ cdef class Box:
             self.move(label, 0)
         return False
 
+    cdef bint advance_to_new_shape(self) except -1:
+        """Like `advance`, with only the first stretch of each label, and a last that is short."""
+        cdef Py_ssize_t rest
+        cdef int label
+        for label in self.labels:
+            rest = self.code.sizes[label] % self.code.widths[label]
+            if rest and rest < self.code.sizes[label] and not self.starts[label]:
+                self.move(label, self.code.sizes[label] - rest)
+                return True
+            self.move(label, 0)
+        return False
+
     cdef int go_to_last(self) except -1:
         cdef Py_ssize_t last
         cdef int label

@@ -74,8 +74,7 @@ cdef class Execution:
             a, b, c = step.values[IN_A], step.values[IN_B], step.values[OUT]
             if values[c] is None:
                 values[c] = self.allocate(c, box)
-            alpha = self.alpha if step.mode == SCALED else 1
-            beta = self.beta if step.mode == SCALED else 1 if step.mode == ADD else 0
+            alpha, beta = self.alpha_of(step), self.beta_of(step)
             if box is not None and not self.code.storage[c].is_local and step.mode != ADD:
                 beta = self.beta_in_slice(c, box, beta)
             PyErr_CheckSignals()  # many short steps can add up to a long call
@@ -88,6 +87,12 @@ cdef class Execution:
             if step.frees[IN_B]:
                 values[b] = None
         return 0
+
+    cdef inline object alpha_of(self, const Instruction* step):
+        return self.alpha if step.mode == SCALED else 1
+
+    cdef inline object beta_of(self, const Instruction* step):
+        return self.beta if step.mode == SCALED else 1 if step.mode == ADD else 0
 
     cdef object beta_in_slice(self, int value, Box box, object beta):
         """β applies once to each part of a target: in the first slice that reaches it."""
@@ -136,18 +141,18 @@ cdef class Execution:
             self.code.form.side_by_side and self.level is None
             and SideBySide(self, whole).run(written)
         ):
-            self.run_in_turn(whole, outs)
+            self.run_in_turn(whole)
         for value in read:
             if value >= self.code.given:
                 self.values[value] = None
         return 0
 
-    cdef int run_in_turn(self, dict whole, set outs) except -1:
+    cdef int run_in_turn(self, dict whole) except -1:
         cdef Box box = Box(self.code)
         # Only a caller's `out` is written by a scaled step, and must be left alone by a failure.
         cdef bint writes_out = self.code.instructions[self.code.loop_stop - 1].mode == SCALED
         if writes_out and self.level is None and not self.is_repeat:
-            self.rehearse(whole, outs)
+            self.reserve_slices(whole)
         while True:
             self.run_steps(self.parts(whole, box), self.code.loop_start, self.code.loop_stop, box)
             if not box.advance():
@@ -177,19 +182,30 @@ cdef class Execution:
             and all([label in labels[out] for label, _ in self.code.form.slices])
         )
 
-    cdef int rehearse(self, dict whole, set outs) except -1:
-        """Run the last slice into a dummy, if it could otherwise lack memory after a write.
+    cdef int reserve_slices(self, dict whole) except -1:
+        """Take the memory that any shape of slice needs, so that none lacks it after a write.
 
-        Slices of one shape need the same scratch, which the first takes before it writes. The core
-        keeps that scratch, so a repeated run has it already.
+        The core keeps the plans and the scratch, so a repeated run has them already.
         """
         cdef Box box = Box(self.code)
-        box.go_to_last()
-        if not outs or not (
-            box.is_short() or any([box.cuts_diagonal(&self.code.storage[<int>v]) for v in outs])
-        ):
-            return 0
-        cdef list parts = self.parts(whole, box)
-        for value in outs:
-            parts[value] = np.zeros_like(parts[value])
-        return self.run_steps(parts, self.code.loop_start, self.code.loop_stop, box)
+        while True:
+            self.reserve_steps(self.parts(whole, box), box)
+            if not box.advance_to_new_shape():
+                return 0
+
+    cdef int reserve_steps(self, list values, Box box) except -1:
+        cdef const Instruction* step
+        cdef Py_ssize_t i
+        cdef int a, b, c
+        for i in range(self.code.loop_start, self.code.loop_stop):
+            step = &self.code.instructions[i]
+            a, b, c = step.values[IN_A], step.values[IN_B], step.values[OUT]
+            if values[c] is None:
+                values[c] = self.allocate(c, box)
+            first_beta = self.beta_of(step)
+            for beta in (first_beta,) if self.code.storage[c].is_local else (first_beta, 1):
+                reserve_update(
+                    self.caller, values[c], values[a], None if b < 0 else values[b],
+                    &step.signature, self.alpha_of(step), beta,
+                )
+        return 0

@@ -75,7 +75,7 @@ cdef class SideBySide:
         cdef int which
         C, A = parts[step.values[OUT]], parts[step.values[IN_A]]
         B = None if step.values[IN_B] < 0 else parts[step.values[IN_B]]
-        alpha = self.execution.alpha if step.mode == SCALED else 1
+        alpha = self.execution.alpha_of(step)
         beta = self.execution.beta if step.mode == SCALED else int(step.values[OUT] in self.totals)
         prepare(caller, &ABC, C, A, B, &step.signature, alpha, beta, &update)
         if not is_fast(&update.problem):

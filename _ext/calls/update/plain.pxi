@@ -64,6 +64,23 @@ cdef inline int run_in_core(str caller, Update* update, Outcome* outcome) except
     return 0 if brief else PyErr_CheckSignals()
 
 
+cdef int reserve_update(
+    str caller, cnp.ndarray C, cnp.ndarray A, cnp.ndarray B, const Signature* signature,
+    object alpha, object beta,
+) except -1:
+    """Have the core make the plan and take the scratch of an update, without running it."""
+    cdef Update update
+    cdef Job job
+    cdef Fault fault
+    prepare(caller, &ABC, C, A, B, signature, alpha, beta, &update)
+    if not is_fast(&update.problem):
+        return 0
+    cdef Status status = core.plan_job(&update, &job, &fault)
+    status = status or core.take_memory(&job, &fault)
+    core.end_job(&job)
+    return raise_fault(caller, status, &fault) if status else 0
+
+
 def labelled_plan(
     cnp.ndarray C not None, c, cnp.ndarray A not None, a, cnp.ndarray B=None, b=(), *,
     beta=0, bint conj_a=False, bint conj_b=False, backend=None, bint apart=True,
