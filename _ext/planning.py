@@ -17,21 +17,20 @@ STRATEGIES = (
     "blas+pack_c", "blas+pack_ab", "blas+pack_ac", "blas+pack_abc",
 )  # fmt: skip
 
-# The kinds of processor, which the columns below follow, and the bytes of their vectors. One is
-# named after its kernels, and after its maker too if that has timings of its own.
-KINDS = {"baseline": 16, "avx2": 32, "avx512": 64, "avx512-amd": 64}
+# The kinds of processor, which the columns below follow, and the bytes of their vectors.
+KINDS = {"baseline": 16, "avx2": 32, "avx512": 64}
 
-BLOCK_SIZES: dict[str, tuple[float, ...]] = {
+BLOCK_SIZES: dict[str, tuple[float, float, float]] = {
     # A tile takes a quarter of the core's own cache. To lengthen a run through memory that has
     # fewer bytes than the first row, it may grow by the factor in one of the next two.
-    "short_run": (800, 800, 800, 800),
-    "room": (1, 4, 1, 1),  # for the matrix kernel and copies
-    "streamed_room": (2, 4, 2, 2),  # for a copy whose C goes past the cache
+    "short_run": (800, 800, 800),
+    "room": (1, 4, 1),  # for the matrix kernel and copies
+    "streamed_room": (2, 4, 2),  # for a copy whose C goes past the cache
     # The block of the smaller input that stays in cache: its terms, and its free side.
-    "depth": (128, 128, 320, 320),
-    "breadth": (128, 128, 320, 320),
-    "blas_depth": (384, 384, 384, 384),  # about the length of sum that BLAS takes at a time
-    "long_side": (160, 160, 160, 160),  # matrices with no side below this get BLAS's large tiles
-    "long_batched_side": (40, 40, 160, 160),  # the same, if an input's fastest axis is a batch
-    "longest_square": (768, 768, 768, 768),  # of a symmetric product, whose buffer is read twice
+    "depth": (128, 128, 320),
+    "breadth": (128, 128, 320),
+    "blas_depth": (384, 384, 384),  # about the length of sum that BLAS takes at a time
+    "long_side": (160, 160, 160),  # matrices with no side below this get BLAS's large tiles
+    "long_batched_side": (40, 40, 160),  # the same, if an input's fastest axis is a batch
+    "longest_square": (768, 768, 768),  # of a symmetric product, whose buffer is read twice
 }

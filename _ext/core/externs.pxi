@@ -106,7 +106,6 @@ cdef extern from "kernels.h" nogil:
         const IntegerKernels* integers
 
     const Variant* tensorops_variant(int index)
-    bint tensorops_is_amd()
 
 
 cdef extern from "pool.h" nogil:

@@ -99,7 +99,4 @@ enum { DOT_ROWS = 4, DOT_COLUMNS = 3 };
 /* The variants that this processor runs, plainest first; NULL past the last. */
 const Variant *tensorops_variant(int index);
 
-/* With the same kernels, the makers' processors favour different plans. */
-bool tensorops_is_amd(void);
-
 #endif

@@ -14,7 +14,7 @@ from tensorops._ext import core, fitted
 
 RECORDINGS = {path.stem: timings.read(path) for path in timings.RECORDED}
 # Of the choice's time over the best one's: the geometric mean, and the share above 1.25.
-LIMITS = {"icelake": (1.046, 0.055), "zen3": (1.025, 0.021), "zen5": (1.05, 0.058)}
+LIMITS = {"icelake": (1.046, 0.055), "zen3": (1.025, 0.021)}
 
 
 @pytest.fixture(autouse=True)
@@ -60,8 +60,7 @@ def test_blas_takes_plain_products_as_they_lie_and_no_bare_multiples(name):
 
     for sides in [(64, 64, 4096), (32, 128, 4100), (5000, 40, 40), (100, 9000, 100)]:
         assert not choice(*sides).startswith("blas+pack")
-    # On Zen 5 our own kernel is level with OpenBLAS's at this size.
-    assert choice(2000, 2000, 2000) == ("matrix+pack_b" if name == "zen5" else "blas")
+    assert choice(2000, 2000, 2000) == "blas"
     for sides in [(1, 1, 1_500_000), (5600, 1, 1), (300, 1, 300)]:
         assert not choice(*sides).startswith("blas")
 

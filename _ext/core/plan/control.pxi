@@ -91,15 +91,10 @@ def this_machine() -> dict:
     """The arguments of a `Planner` that plans as the core now does."""
     cdef Machine machine = current_machine()
     return {
-        "kind": kind_for(machine.variant),
+        "kind": machine.variant.name.decode(),
         "cache_bytes": machine.cache_bytes,
         "blas_vector_bytes": machine.blas_vector_bytes,
     }
-
-
-cdef str kind_for(const Variant* variant):
-    name = variant.name.decode()
-    return f"{name}-amd" if tensorops_is_amd() and f"{name}-amd" in planning.KINDS else name
 
 
 def weights_for(kind: str) -> dict[str, float]:
@@ -131,7 +126,7 @@ cdef int read_tables() except -1:
         strategies[i] = parse_strategy(STRATEGIES[i])
     for i in range(3):
         if tensorops_variant(i) != NULL:
-            processors[i] = describe_processor(kind_for(tensorops_variant(i)))
+            processors[i] = describe_processor(tensorops_variant(i).name.decode())
             processors[i].streams = tensorops_variant(i).streams
     return 0
 

@@ -28,8 +28,6 @@ static int supported(void)
     return __builtin_cpu_supports("avx512f") ? 3 : 2;
 }
 
-bool tensorops_is_amd(void) { return __builtin_cpu_is("amd"); }
-
 #else
 
 static const Variant variants[] = {
@@ -38,7 +36,6 @@ static const Variant variants[] = {
 };
 
 static int supported(void) { return 1; }
-bool tensorops_is_amd(void) { return false; }
 
 #endif
 
