@@ -121,8 +121,6 @@ cdef extern from "pool.h" nogil:
         void (*waiting)(void*) noexcept nogil, void* job,
     )
     double tensorops_clock()
-    Py_ssize_t shared_increment(Py_ssize_t* counter)
-    Py_ssize_t shared_read(const Py_ssize_t* counter)
 
 
 cdef extern from "cores.h" nogil:
@@ -136,6 +134,7 @@ cdef extern from "sharing.h" nogil:
     void* get_thread_data()
     int set_thread_data(void* data)
     Py_ssize_t shared_add(Py_ssize_t* counter, Py_ssize_t change)
+    Py_ssize_t shared_read(const Py_ssize_t* counter)
 
 
 cdef extern from "gate.h" nogil:

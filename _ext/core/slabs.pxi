@@ -302,7 +302,7 @@ cdef inline void start_run(
 cdef inline void note_progress(Run* run, int seat, bint was_finished) noexcept nogil:
     if not was_finished:
         run.next_poll = 0  # an exception is pending already
-        shared_increment(&run.stopped)
+        shared_add(&run.stopped, 1)
     elif seat == 0:
         poll(run)
 

@@ -20,15 +20,4 @@ void tensorops_pool_run(int threads, ptrdiff_t tasks, double seconds,
 /* Seconds on a clock that never goes back. */
 double tensorops_clock(void);
 
-/* For the counters and flags that the threads of a job share. */
-static inline ptrdiff_t shared_increment(ptrdiff_t *counter)
-{
-    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
-}
-
-static inline ptrdiff_t shared_read(const ptrdiff_t *counter)
-{
-    return __atomic_load_n(counter, __ATOMIC_RELAXED);
-}
-
 #endif

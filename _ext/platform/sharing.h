@@ -28,4 +28,9 @@ static inline ptrdiff_t shared_add(ptrdiff_t *counter, ptrdiff_t change)
     return __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL);
 }
 
+static inline ptrdiff_t shared_read(const ptrdiff_t *counter)
+{
+    return __atomic_load_n(counter, __ATOMIC_RELAXED);
+}
+
 #endif

@@ -174,7 +174,7 @@ cdef void do_planning_chore(void* argument, Py_ssize_t chore) noexcept nogil:
     else:
         for index in range((chore - 1) * TERMS_PER_CHORE, min(chore * TERMS_PER_CHORE, count)):
             status = status or plan_alone(batch, index, &fault)
-    if status and shared_increment(&batch.failures) == 0:
+    if status and shared_add(&batch.failures, 1) == 1:
         batch.status, batch.fault = status, fault
 
 

@@ -179,7 +179,7 @@ cdef void poll(void* argument) noexcept nogil:
         run.next_poll = tensorops_clock() + POLL_INTERVAL
         if run.interrupted():
             run.next_poll = 0
-            shared_increment(&run.stopped)
+            shared_add(&run.stopped, 1)
 
 
 cdef inline void start_worker(Worker* worker, Run* run, int seat) noexcept nogil:
